@@ -1,0 +1,121 @@
+//! Scheduling points: the places where the tracer can keep a thread waiting.
+
+use serde::{Deserialize, Serialize};
+
+use crate::record::TestId;
+use crate::units::Span;
+
+/// The file that a runner's hook appends to as each test begins and ends.
+///
+/// A line is `B` or `E`, then the JSON array `[file, name]`. The test's own
+/// thread writes it with one `pwrite` at [`MARK_OFFSET`]. The file is opened
+/// for appending, so the offset only tells the tracer to look.
+pub const MARKS_ENV: &str = "HARNESS_MARKS";
+pub const MARK_OFFSET: u64 = 0x4841_524B;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Mark {
+    Begin(TestId),
+    End(TestId),
+}
+
+impl Mark {
+    pub fn parse(line: &[u8]) -> Option<Self> {
+        let (edge, id) = line.split_first()?;
+        let (file, name) = serde_json::from_slice(id).ok()?;
+        match edge {
+            b'B' => Some(Self::Begin(TestId { file, name })),
+            b'E' => Some(Self::End(TestId { file, name })),
+            _ => None,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum PointKind {
+    /// The thread is about to run for the first time, or to run a new program.
+    Born,
+    /// It has started a thread or a process.
+    Spawned,
+    /// It wakes because its sleep or timeout ran out.
+    Timer,
+    /// It wakes because what it waited for has happened.
+    Wake,
+    /// It has woken another thread.
+    Notify,
+    /// It has finished an fsync.
+    Fsync,
+}
+
+/// Keeps one thread waiting at some of its scheduling points.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Hold {
+    /// Points count from this test's beginning to its end; without it, from the command's start.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub test: Option<TestId>,
+    /// The program and its first operand, as in `node server/api.mjs`; `*` is any process.
+    pub process: String,
+    /// `main`, `thread N` by order of birth, or `new N` among those born in the test; `*` is any thread.
+    pub thread: String,
+    /// Without it, points of every kind count.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub at: Option<PointKind>,
+    /// The first occurrence held, counting from 1.
+    #[serde(default = "first")]
+    pub from: u32,
+    /// The last occurrence held; without it, all that follow.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub to: Option<u32>,
+    pub delay: Span,
+}
+
+fn first() -> u32 {
+    1
+}
+
+/// One point that a thread passed.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Point {
+    pub kind: PointKind,
+    /// Since the test's beginning.
+    pub at_ms: f32,
+    /// How long the thread had been asleep.
+    pub waited_ms: f32,
+    /// It waited on a file, socket, child or timer rather than on a lock.
+    pub io: bool,
+}
+
+/// The points of one thread, in order.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ThreadPoints {
+    pub process: String,
+    pub thread: String,
+    /// The thread's own name, for people.
+    pub comm: String,
+    pub relation: Relation,
+    /// The first points only; `total` counts them all.
+    pub points: Vec<Point>,
+    pub total: u32,
+}
+
+/// How a thread stands to the test.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Relation {
+    /// It runs the test.
+    Own,
+    /// It belongs to the test's process or to one that descends from it.
+    Family,
+    /// It belongs to the runner or to a shared server.
+    Outside,
+}
+
+/// The points passed during one test, or (`test` is `None`) from the command's start until its first test.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Census {
+    pub test: Option<TestId>,
+    pub duration_ms: f32,
+    pub threads: Vec<ThreadPoints>,
+}
