@@ -274,6 +274,7 @@ pub struct Attempt {
     pub timeline: Vec<Sample>,
     pub delays: Vec<Delay>,
     /// Never empty: [`TestId::whole_command`] stands in where no runner reported, or none explains a failure.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub tests: Vec<TestResult>,
     pub evidence: Evidence,
     /// What the user should know: a malformed report, a neighbour that died.

@@ -1,0 +1,220 @@
+//! A report in words, before any layout. Every string in it is one printable line.
+
+pub mod attempt;
+mod evidence;
+mod table;
+
+use harness_core::record::{Conclusion, RunKind};
+use harness_core::stats::Tally;
+use harness_core::units::short_ms;
+use serde::Serialize;
+
+pub use table::{Group, Table};
+
+use crate::analysis::slowed::{self, Baseline};
+use crate::analysis::{Analysis, Mark, messages};
+use crate::summary::Entry;
+use crate::{Summary, text};
+
+/// How much a medium can show.
+#[derive(Clone, Copy)]
+pub struct Room {
+    /// Tests in the table.
+    pub rows: usize,
+    /// Attempts in the table, on each side of the comparison.
+    pub columns: usize,
+    /// Items in a section.
+    pub items: usize,
+    /// Lines of a quoted message.
+    pub message_lines: usize,
+    /// Lines of other quoted output.
+    pub lines: usize,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Tone {
+    Good,
+    Bad,
+    Unsure,
+}
+
+#[derive(Serialize)]
+pub struct Item {
+    pub text: String,
+    /// Output to show as it is.
+    pub quote: Vec<String>,
+}
+
+impl Item {
+    fn new(words: impl AsRef<str>) -> Self {
+        Self { text: text::line(&text::clip(words.as_ref(), 1000)), quote: Vec::new() }
+    }
+
+    fn quoting(self, output: &str, most: usize) -> Self {
+        let lines = text::lines(output);
+        let mut quote: Vec<String> = lines.iter().take(most).map(|line| text::clip(line, 400)).collect();
+        if lines.len() > most && most > 1 {
+            quote.push(format!("… {} more", text::count(lines.len() - most, "line")));
+        }
+        Self { quote, ..self }
+    }
+}
+
+#[derive(Serialize)]
+pub struct Section {
+    pub title: &'static str,
+    pub items: Vec<Item>,
+}
+
+impl Section {
+    fn new(title: &'static str, most: usize, items: impl IntoIterator<Item = Item>) -> Self {
+        let mut rest = items.into_iter();
+        let mut items: Vec<Item> = rest.by_ref().take(most).collect();
+        match rest.count() {
+            0 => {}
+            more => items.push(Item::new(format!("and {more} more"))),
+        }
+        Self { title, items }
+    }
+}
+
+#[derive(Serialize)]
+pub struct Document {
+    pub headline: String,
+    pub tone: Tone,
+    pub facts: Vec<String>,
+    /// What a search found. It comes before the table.
+    pub findings: Vec<Section>,
+    pub table: Option<Table>,
+    pub sections: Vec<Section>,
+}
+
+impl Document {
+    pub fn new(summary: &Summary, room: Room) -> Self {
+        let analysis = Analysis::new(summary);
+        let mut document = match summary.entries.as_slice() {
+            _ if summary.is_search() => Self::of_search(summary, &analysis, room),
+            [entry] => Self::of_one(summary, entry, room),
+            _ => Self::of_many(summary, &analysis, room),
+        };
+        document.sections.extend(evidence::sections(summary, room));
+        document.sections.retain(|section| !section.items.is_empty());
+        document.findings.retain(|section| !section.items.is_empty());
+        document.facts.retain(|fact| !fact.is_empty());
+        for words in document.facts.iter_mut().chain([&mut document.headline]) {
+            *words = text::line(words);
+        }
+        document
+    }
+
+    fn of_one(summary: &Summary, entry: &Entry, room: Room) -> Self {
+        let attempt = &entry.attempt;
+        let named = entry.results.cells().filter(|cell| !attempt::is_whole_command(summary, *cell));
+        let failed = named.filter_map(|cell| {
+            let how = attempt::trouble(Mark::of(summary, entry, cell), cell.status())?;
+            let message = entry.results.message(cell.test()).unwrap_or_default();
+            Some(Item::new(format!("{}{how}", summary.name(cell.test()))).quoting(message, room.message_lines))
+        });
+        let failed = Section::new("Failed tests", room.rows, failed);
+        let tone = match attempt::tone(attempt.outcome) {
+            Tone::Good if !failed.items.is_empty() => Tone::Unsure,
+            tone => tone,
+        };
+        Self {
+            headline: attempt::ending(attempt.outcome, &attempt::conditions(summary)),
+            tone,
+            facts: vec![attempt::extent(summary, entry), attempt::contention(&[attempt])],
+            findings: Vec::new(),
+            table: None,
+            sections: vec![failed],
+        }
+    }
+
+    fn of_many(summary: &Summary, analysis: &Analysis, room: Room) -> Self {
+        let (counted, uncounted): (Vec<_>, Vec<_>) = summary.attempts().partition(|attempt| attempt.outcome.counts());
+        let (idle, main): (Vec<_>, Vec<_>) = counted.into_iter().partition(|attempt| attempt.idle);
+        let [main_tally, idle_tally] = [&main, &idle].map(|side| Tally {
+            failures: side.iter().filter(|attempt| attempt.outcome.failed()).count() as u32,
+            attempts: side.len() as u32,
+        });
+        let (conditions, failing) = (attempt::conditions(summary), analysis.failing().count());
+        let (mut headline, tone) = match main_tally {
+            Tally { attempts: 0, .. } => (format!("no attempt finished {conditions}"), Tone::Unsure),
+            Tally { failures: 0, attempts } => {
+                let tone = if failing == 0 { Tone::Good } else { Tone::Unsure };
+                (format!("passed {attempts} of {} {conditions}", text::count(main.len(), "attempt")), tone)
+            }
+            Tally { failures, .. } => {
+                (format!("failed {failures} of {} {conditions}", text::count(main.len(), "attempt")), Tone::Bad)
+            }
+        };
+        if !idle.is_empty() {
+            headline += &format!("; failed {idle_tally} without load");
+        }
+        let mut facts = vec![format!("seed {}", summary.header.seed), attempt::contention(&main)];
+        if tone == Tone::Good {
+            let (_, high) = main_tally.interval(harness_core::stats::Z_95);
+            facts[0] += &format!("; a failure rate of up to {:.0}% could still hide in so many", (high * 100.0).ceil());
+        }
+        facts.extend(attempt::not_counted(&uncounted));
+        let sections = vec![message_section(summary, analysis, room), slowed_section(summary, analysis, room)];
+        Self { headline, tone, facts, findings: Vec::new(), table: Table::new(summary, analysis, room), sections }
+    }
+
+    fn of_search(summary: &Summary, analysis: &Analysis, room: Room) -> Self {
+        let headline = "the search ended before it concluded anything".into();
+        let unfinished = Conclusion { headline, ..Conclusion::default() };
+        let conclusion = summary.conclusion().unwrap_or(&unfinished);
+        let found = conclusion.findings.iter().map(|finding| {
+            let margin = finding.margin_ms.map_or_else(String::new, |ms| format!("margin {}; ", short_ms(ms)));
+            let (with, without) = (finding.with_delay, finding.without_delay);
+            let words = format!("{}\n{margin}failed {with} replays, and {without} without the delay", finding.sentence);
+            Item::new(finding.test.to_string()).quoting(&words, usize::MAX)
+        });
+        let idle = conclusion.fail_idle.iter().map(|(test, tally)| Item::new(format!("{test}: failed {tally}")));
+        let tone = match conclusion {
+            Conclusion { findings, .. } if !findings.is_empty() => Tone::Bad,
+            _ => Tone::Unsure,
+        };
+        let title = if summary.header.kind == RunKind::Hunt { "Reproduced" } else { "Still breaks" };
+        let mut facts = conclusion.details.clone();
+        facts.push(format!("{}; seed {}", text::count(summary.entries.len(), "attempt"), summary.header.seed));
+        Self {
+            headline: conclusion.headline.clone(),
+            tone,
+            facts,
+            findings: vec![
+                Section::new(title, usize::MAX, found),
+                Section::new("Fails without contention", room.rows, idle),
+            ],
+            table: Table::new(summary, analysis, room),
+            sections: vec![message_section(summary, analysis, room)],
+        }
+    }
+}
+
+fn message_section(summary: &Summary, analysis: &Analysis, room: Room) -> Section {
+    let items = messages::group(summary, analysis).into_iter().map(|group| {
+        let tests = match group.tests.first() {
+            Some(only) if group.tests.len() == 1 => summary.name(*only).name.clone(),
+            _ => text::count(group.tests.len(), "test"),
+        };
+        let attempts = text::attempts(&Vec::from_iter(group.attempts));
+        Item::new(format!("{}× {tests}, in {attempts}", group.failures)).quoting(group.example, room.message_lines)
+    });
+    Section::new("Failures by message", room.items, items)
+}
+
+fn slowed_section(summary: &Summary, analysis: &Analysis, room: Room) -> Section {
+    let mut slowed = slowed::find(summary, analysis, room.items.min(10));
+    slowed.retain(|slowed| *slowed.test != harness_core::record::TestId::whole_command());
+    let title = match slowed.first().map(|first| first.baseline) {
+        Some(Baseline::Idle) => "Passed, but slowed the most (median without load, then under contention)",
+        _ => "Passed, but varied the most (fastest attempt, then slowest)",
+    };
+    let items = slowed
+        .iter()
+        .map(|one| Item::new(format!("{} → {}: {}", short_ms(one.from_ms), short_ms(one.to_ms), one.test)));
+    Section::new(title, room.items, items)
+}

@@ -1,0 +1,136 @@
+//! The table of failing tests by attempts, grouped by verdict.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use harness_core::stats::{Tally, Z_95};
+use serde::Serialize;
+
+use super::Room;
+use crate::analysis::{Analysis, Mark, Rates, Verdict};
+use crate::summary::Entry;
+use crate::{Summary, text};
+
+#[derive(Serialize)]
+pub struct Table {
+    /// Attempts under contention, then idle ones; a side with no attempt is left out.
+    pub sides: Vec<Side>,
+    pub groups: Vec<Group>,
+    /// What did not fit.
+    pub omitted: Vec<String>,
+}
+
+#[derive(Serialize)]
+pub struct Side {
+    pub title: &'static str,
+    pub attempts: Vec<u32>,
+}
+
+#[derive(Serialize)]
+pub struct Group {
+    pub title: String,
+    pub next_step: Option<&'static str>,
+    pub rows: Vec<Row>,
+}
+
+#[derive(Serialize)]
+pub struct Row {
+    pub test: String,
+    /// One for each side.
+    pub sides: Vec<RowSide>,
+}
+
+#[derive(Serialize)]
+pub struct RowSide {
+    pub marks: Vec<Mark>,
+    /// `2 of 5, 40% (12–77%)`.
+    pub rate: String,
+}
+
+impl Table {
+    pub fn new(summary: &Summary, analysis: &Analysis, room: Room) -> Option<Self> {
+        let failing = analysis.failing().count();
+        if failing == 0 {
+            return None;
+        }
+        let mut omitted = Vec::new();
+        let mut sides: Vec<(bool, &str, Vec<&Entry>)> = Vec::new();
+        for (idle, title) in [(false, "under contention"), (true, "without load")] {
+            let mut entries: Vec<_> =
+                summary.entries.iter().filter(|one| summary.is_idle(&one.attempt) == idle).collect();
+            if entries.len() > room.columns {
+                omitted.push(format!("marks show the last {} of {} attempts {title}", room.columns, entries.len()));
+                entries.drain(..entries.len() - room.columns);
+            }
+            sides.extend((!entries.is_empty()).then_some((idle, title, entries)));
+        }
+        let row = |test: u32| {
+            let rates = analysis.tests[test as usize].rates;
+            let mark = |one: &&Entry| one.results.get(test).map_or(Mark::Absent, |cell| Mark::of(summary, one, cell));
+            let sides = sides.iter().map(|(idle, _, entries)| RowSide {
+                marks: entries.iter().map(mark).collect(),
+                rate: rate(if *idle { rates.idle } else { rates.contended }, !summary.is_search()),
+            });
+            Row { test: text::line(&text::clip(&summary.name(test).to_string(), 500)), sides: sides.collect() }
+        };
+        let mut members = by_verdict(analysis);
+        members.truncate(room.rows);
+        // Every verdict gets a row before any gets many.
+        let (mut spare, mut shown) = (room.rows - members.len(), 0);
+        let groups = members.into_iter().map(|(title, verdict, mut tests)| {
+            tests.sort_by_key(|test| Reverse(analysis.tests[*test as usize].failures.len()));
+            tests.truncate(1 + spare);
+            spare -= tests.len() - 1;
+            shown += tests.len();
+            let rows = tests.into_iter().map(row).collect();
+            Group { title: text::line(&title), next_step: verdict.and_then(Verdict::next_step), rows }
+        });
+        let groups = groups.collect();
+        if shown < failing {
+            omitted
+                .push(format!("{} more failed; the JSON export has every test", text::count(failing - shown, "test")));
+        }
+        let sides = sides.iter().map(|(_, title, entries)| Side {
+            title,
+            attempts: entries.iter().map(|entry| entry.attempt.number).collect(),
+        });
+        Some(Self { sides: sides.collect(), groups, omitted })
+    }
+}
+
+/// Each group's title, verdict and tests.
+fn by_verdict(analysis: &Analysis) -> Vec<(String, Option<Verdict>, Vec<u32>)> {
+    let rotations = analysis.rotations.iter().map(|rotation| {
+        let (label, counts) = (Verdict::Rotates.label(), counts(rotation.rates));
+        let title = format!("{label} in {} ({counts}: {})", rotation.group, rotation.verdict.label());
+        (title, Some(Verdict::Rotates), rotation.members.clone())
+    });
+    let mut others = BTreeMap::<Option<Verdict>, Vec<u32>>::new();
+    for (index, test) in analysis.failing().filter(|(_, test)| test.verdict != Some(Verdict::Rotates)) {
+        others.entry(test.verdict).or_default().push(index);
+    }
+    let others = others.into_iter().map(|(verdict, tests)| {
+        (verdict.map_or("failed at some point in the search", Verdict::label).to_owned(), verdict, tests)
+    });
+    rotations.chain(others).collect()
+}
+
+fn counts(rates: Rates) -> String {
+    match rates {
+        Rates { contended, idle } if contended.attempts > 0 && idle.attempts > 0 => {
+            format!("{contended} attempts against {idle} idle")
+        }
+        _ => format!("{} attempts", rates.all()),
+    }
+}
+
+fn rate(tally: Tally, with_interval: bool) -> String {
+    let (low, high) = tally.interval(Z_95);
+    match tally.attempts {
+        0 => "not run".into(),
+        _ if with_interval => {
+            format!("{tally}, {:.0}% ({:.0}–{:.0}%)", tally.rate() * 100.0, low * 100.0, high * 100.0)
+        }
+        _ => tally.to_string(),
+    }
+}

@@ -1,0 +1,66 @@
+//! A report for a pull request or a job summary.
+
+use std::io::{Result, Write};
+
+use crate::document::{Document, Room, Section, Table};
+use crate::{Summary, terminal, text};
+
+const ROOM: Room = Room { rows: 50, columns: 30, items: 12, message_lines: 12, lines: 40 };
+
+pub fn markdown(summary: &Summary, to: &mut impl Write) -> Result<()> {
+    let document = Document::new(summary, ROOM);
+    writeln!(to, "## harness: {}\n", escape(&document.headline))?;
+    writeln!(to, "    {}\n", text::line(&text::command(&summary.header.command)))?;
+    document.facts.iter().try_for_each(|fact| writeln!(to, "- {}", escape(fact)))?;
+    document.findings.iter().try_for_each(|one| section(one, to))?;
+    document.table.iter().try_for_each(|one| table(one, to))?;
+    document.sections.iter().try_for_each(|one| section(one, to))
+}
+
+fn section(section: &Section, to: &mut impl Write) -> Result<()> {
+    writeln!(to, "\n### {}\n", section.title)?;
+    for item in &section.items {
+        writeln!(to, "- {}", escape(&item.text))?;
+        // An indented block has no closing mark that the output could forge.
+        if !item.quote.is_empty() {
+            writeln!(to, "\n      {}\n", item.quote.join("\n      "))?;
+        }
+    }
+    Ok(())
+}
+
+fn table(table: &Table, to: &mut impl Write) -> Result<()> {
+    let titles: String = table.sides.iter().map(|side| format!(" {} |", side.title)).collect();
+    for group in &table.groups {
+        writeln!(to, "\n### {}\n", escape(&group.title))?;
+        writeln!(to, "| test |{titles}\n|{}", "---|".repeat(1 + table.sides.len()))?;
+        for row in &group.rows {
+            write!(to, "| {} |", escape(&row.test))?;
+            for side in &row.sides {
+                let marks: String = side.marks.iter().copied().map(terminal::symbol).collect();
+                write!(to, " `{marks}` {} |", side.rate)?;
+            }
+            writeln!(to)?;
+        }
+        group.next_step.iter().try_for_each(|step| writeln!(to, "\nNext: {step}."))?;
+    }
+    [&terminal::legend(table)].into_iter().chain(&table.omitted).try_for_each(|line| writeln!(to, "\n_{line}_"))
+}
+
+/// Keeps one line of text from becoming markup, a link, an emoji or a mention.
+fn escape(line: &str) -> String {
+    let mut escaped = String::with_capacity(line.len());
+    let mut at_start = true;
+    for c in line.trim_start().chars() {
+        let starts_a_block = at_start && c.is_ascii_punctuation();
+        if starts_a_block || r"\`*_[]<>|~&#$:".contains(c) || (c == '.' && escaped.ends_with("www")) {
+            escaped.push('\\');
+        }
+        escaped.push(c);
+        if c == '@' {
+            escaped += "&#8288;";
+        }
+        at_start &= c.is_ascii_digit();
+    }
+    escaped
+}

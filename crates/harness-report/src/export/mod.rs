@@ -1,0 +1,11 @@
+//! Reports as files. Each writes in small pieces, so give it a buffered writer.
+
+mod html;
+mod json;
+mod junit;
+mod markdown;
+
+pub use html::html;
+pub use json::json;
+pub use junit::junit;
+pub use markdown::markdown;
