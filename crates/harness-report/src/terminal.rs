@@ -4,7 +4,7 @@ use console::Style;
 use harness_core::record::RunKind;
 
 use crate::analysis::Mark;
-use crate::document::{Document, Group, Room, Section, Table, Tone};
+use crate::document::{Document, Group, MESSAGES, Room, Section, Table, Tone};
 use crate::store::Overview;
 use crate::{Summary, text};
 
@@ -45,12 +45,14 @@ pub fn render(summary: &Summary, colour: bool) -> String {
         Tone::Good => screen.style().green(),
         Tone::Bad => screen.style().red(),
         Tone::Unsure => screen.style().yellow(),
+        Tone::Plain => screen.style(),
     };
     screen.line(0, format!("harness: {}", headline.bold().apply_to(&document.headline)));
     document.facts.iter().for_each(|fact| screen.line(2, fact));
     // A search's raw failures include those it could not confirm, and would drown what it did.
     if summary.is_search() {
         document.table = None;
+        document.sections.retain(|section| section.title != MESSAGES);
     }
     let roomy = summary.entries.len() > 1;
     document.findings.iter().for_each(|section| screen.section(section, roomy));
@@ -100,7 +102,10 @@ impl Screen {
     }
 
     fn line(&mut self, indent: usize, words: impl std::fmt::Display) {
-        self.text += format!("{:indent$}{words}", "").trim_end();
+        // CI runners obey `::` at the start of a line, however far indented, and `##[` anywhere.
+        let words = words.to_string().replace("##[", r"##\[").replace("##vso[", r"##vso\[");
+        let guard = if words.trim_start().starts_with("::") { "\\" } else { "" };
+        self.text += format!("{:indent$}{guard}{words}", "").trim_end();
         self.text.push('\n');
     }
 

@@ -4,8 +4,8 @@ pub mod attempt;
 mod evidence;
 mod table;
 
-use harness_core::record::{Conclusion, RunKind};
-use harness_core::stats::Tally;
+use harness_core::record::{Conclusion, RunKind, TestId};
+use harness_core::stats::{Tally, Z_95};
 use harness_core::units::short_ms;
 use serde::Serialize;
 
@@ -15,6 +15,8 @@ use crate::analysis::slowed::{self, Baseline};
 use crate::analysis::{Analysis, Mark, messages};
 use crate::summary::Entry;
 use crate::{Summary, text};
+
+pub const MESSAGES: &str = "Failures by message";
 
 /// How much a medium can show.
 #[derive(Clone, Copy)]
@@ -37,6 +39,8 @@ pub enum Tone {
     Good,
     Bad,
     Unsure,
+    /// The words alone say whether it is good.
+    Plain,
 }
 
 #[derive(Serialize)]
@@ -154,8 +158,8 @@ impl Document {
         }
         let mut facts = vec![format!("seed {}", summary.header.seed), attempt::contention(&main)];
         if tone == Tone::Good {
-            let (_, high) = main_tally.interval(harness_core::stats::Z_95);
-            facts[0] += &format!("; a failure rate of up to {:.0}% could still hide in so many", (high * 100.0).ceil());
+            let (_, high) = main_tally.interval(Z_95);
+            facts[0] += &format!("; a failure rate of up to {:.0}% is not ruled out", (high * 100.0).ceil());
         }
         facts.extend(attempt::not_counted(&uncounted));
         let sections = vec![message_section(summary, analysis, room), slowed_section(summary, analysis, room)];
@@ -175,7 +179,8 @@ impl Document {
         let idle = conclusion.fail_idle.iter().map(|(test, tally)| Item::new(format!("{test}: failed {tally}")));
         let tone = match conclusion {
             Conclusion { findings, .. } if !findings.is_empty() => Tone::Bad,
-            _ => Tone::Unsure,
+            Conclusion { fail_idle, .. } if !fail_idle.is_empty() => Tone::Unsure,
+            _ => Tone::Plain,
         };
         let title = if summary.header.kind == RunKind::Hunt { "Reproduced" } else { "Still breaks" };
         let mut facts = conclusion.details.clone();
@@ -203,12 +208,12 @@ fn message_section(summary: &Summary, analysis: &Analysis, room: Room) -> Sectio
         let attempts = text::attempts(&Vec::from_iter(group.attempts));
         Item::new(format!("{}× {tests}, in {attempts}", group.failures)).quoting(group.example, room.message_lines)
     });
-    Section::new("Failures by message", room.items, items)
+    Section::new(MESSAGES, room.items, items)
 }
 
 fn slowed_section(summary: &Summary, analysis: &Analysis, room: Room) -> Section {
     let mut slowed = slowed::find(summary, analysis, room.items.min(10));
-    slowed.retain(|slowed| *slowed.test != harness_core::record::TestId::whole_command());
+    slowed.retain(|slowed| *slowed.test != TestId::whole_command());
     let title = match slowed.first().map(|first| first.baseline) {
         Some(Baseline::Idle) => "Passed, but slowed the most (median without load, then under contention)",
         _ => "Passed, but varied the most (fastest attempt, then slowest)",

@@ -1,21 +1,108 @@
 //! One page that needs no script and no other file.
 
-use std::io::{Error, Result, Write};
+mod plot;
+mod timeline;
 
+use std::fs::File;
+use std::io::{Error, Read, Result, Seek, SeekFrom, Write};
+use std::path::Path;
+
+use harness_core::units::{Bytes, short_ms};
 use minijinja::{Environment, context};
+use serde::Serialize;
 
-use crate::document::{Document, Room};
+use crate::analysis::{Mark, leaks};
+use crate::document::{Document, Room, Tone, attempt};
+use crate::summary::Entry;
 use crate::{Summary, text};
+use plot::Lane;
+use timeline::Timeline;
 
-const ROOM: Room = Room { rows: 200, columns: 100, items: 40, message_lines: 40, lines: 200 };
+const ROOM: Room = Room { rows: 200, columns: 100, items: 40, message_lines: 30, lines: 200 };
+const MOST_ATTEMPTS: usize = 60;
+const LOG_TAIL_BYTES: u64 = 16 << 10;
+
+#[derive(Serialize)]
+struct Panel {
+    number: u32,
+    tone: Tone,
+    ending: String,
+    duration: String,
+    conditions: String,
+    facts: [String; 2],
+    timeline: Option<Timeline>,
+    output: Vec<String>,
+}
 
 pub fn html(summary: &Summary, to: &mut impl Write) -> Result<()> {
+    let (header, document, panels) = (&summary.header, Document::new(summary, ROOM), panels(summary));
+    let trends = leaks::trends(summary);
+    let probes: Vec<Lane> = trends.iter().filter(|trend| trend.values.len() > 2).map(Lane::across_attempts).collect();
+    let (cores, memory) = (text::count(header.machine.cores as usize, "core"), Bytes(header.machine.memory_bytes));
+    let machine = format!("{cores}, {}, Linux {}", memory.rounded(), header.machine.kernel);
     let page = context! {
-        document => Document::new(summary, ROOM),
-        command => text::line(&text::command(&summary.header.command)),
-        date => text::date(summary.header.started_unix_ms),
+        command => text::line(&text::command(&header.command)),
+        setting => [&header.directory, &text::date(header.started_unix_ms), &machine].map(|words| text::line(words)),
+        profile => text::lines(&header.profile.to_toml()),
+        opened => panels.iter().find(|panel| panel.tone == Tone::Bad).or(panels.first()).map(|panel| panel.number),
+        shown => panels.iter().map(|panel| panel.number).collect::<Vec<_>>(),
+        left_out => summary.entries.len() - panels.len(),
+        document,
+        panels,
+        probes,
     };
+    let mut templates = Environment::new();
+    templates.set_trim_blocks(true);
+    templates.set_lstrip_blocks(true);
+    templates.add_template("style.css", include_str!("style.css")).map_err(Error::other)?;
     // The name's ending turns on escaping.
-    let page = Environment::new().render_named_str("page.html", include_str!("page.html"), page);
-    to.write_all(page.map_err(Error::other)?.as_bytes())
+    let page = templates.render_named_str("page.html", include_str!("page.html"), page).map_err(Error::other)?;
+    writeln!(to, "{page}")
+}
+
+/// Where not all fit: mostly failures, and some passes to hold them against.
+fn panels(summary: &Summary) -> Vec<Panel> {
+    let went_wrong = |entry: &&Entry| {
+        entry.attempt.outcome.failed() || entry.results.cells().any(|cell| Mark::of(summary, entry, cell).is_failure())
+    };
+    let (mut chosen, passed): (Vec<_>, Vec<_>) = summary.entries.iter().rev().partition(went_wrong);
+    chosen.truncate(MOST_ATTEMPTS - passed.len().min(MOST_ATTEMPTS / 4));
+    chosen.extend(passed.into_iter().take(MOST_ATTEMPTS - chosen.len()));
+    chosen.sort_by_key(|entry| entry.attempt.number);
+    let panels = chosen.into_iter().map(|entry| {
+        let attempt = &entry.attempt;
+        let copy = attempt.copy.map_or_else(String::new, |copy| format!(", copy {copy}"));
+        Panel {
+            number: attempt.number,
+            tone: attempt::tone(attempt.outcome),
+            ending: attempt::ending(attempt.outcome, ""),
+            duration: short_ms(attempt.duration_ms),
+            conditions: text::line(&format!("{}{copy}", attempt.conditions)),
+            facts: [attempt::extent(summary, entry), attempt::contention(&[attempt])],
+            timeline: Timeline::new(summary, entry),
+            output: entry
+                .log
+                .as_deref()
+                .filter(|_| went_wrong(&entry))
+                .and_then(|log| tail(log).ok())
+                .unwrap_or_default(),
+        }
+    });
+    panels.collect()
+}
+
+fn tail(log: &Path) -> Result<Vec<String>> {
+    // A record may come from another machine, and must not draw some other file into the page.
+    if !log.symlink_metadata()?.is_file() {
+        return Ok(Vec::new());
+    }
+    let mut file = File::open(log)?;
+    let start = file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(LOG_TAIL_BYTES)))?;
+    let mut bytes = Vec::new();
+    file.take(LOG_TAIL_BYTES).read_to_end(&mut bytes)?;
+    let mut lines = text::lines(&String::from_utf8_lossy(&bytes));
+    if start > 0 && lines.len() > 1 {
+        lines[0] = "…".into();
+    }
+    Ok(lines)
 }

@@ -1,0 +1,9 @@
+//! Reports as a reader meets them, from attempts made up for the purpose.
+
+mod exports;
+mod merging;
+mod page;
+mod store;
+mod support;
+mod terminal;
+mod verdicts;
