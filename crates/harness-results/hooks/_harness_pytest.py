@@ -1,0 +1,144 @@
+"""The pytest plugin: writes marks and results from the process that runs the tests. journal.rs reads the lines."""
+
+from __future__ import annotations
+
+import json
+import os
+import time
+from typing import TYPE_CHECKING
+
+from pluggy import HookimplMarker
+
+if TYPE_CHECKING:
+    from collections.abc import Generator
+
+    import pytest
+
+HOOKS = os.path.dirname(__file__)
+MARK_OFFSET = 0x4841524B
+MESSAGE_LIMIT = 8000
+hookimpl = HookimplMarker("pytest")
+
+
+class Journal:
+    def __init__(self) -> None:
+        # Kept on the instance, where freezegun and pyfakefs do not look.
+        self.open, self.pwrite, self.close = os.open, os.pwrite, os.close
+        self.clock, self.monotonic = time.clock_gettime, time.CLOCK_MONOTONIC
+        self.flags = os.O_WRONLY | os.O_APPEND
+        self.encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
+        self.epoch = time.time() - self.clock(self.monotonic)
+        self.marks = os.environ.get("HARNESS_MARKS", "")
+
+    def append(self, path: str, line: str, offset: int) -> None:
+        """No descriptor stays open, since a test may count them or close them all."""
+        try:
+            fd = self.open(path, self.flags)
+            try:
+                self.pwrite(fd, (line + "\n").encode(errors="replace"), offset)
+            finally:
+                self.close(fd)
+        except OSError:
+            pass
+
+    def mark(self, edge: str, test: tuple[str, str]) -> None:
+        self.append(self.marks, edge + self.encode(test), MARK_OFFSET)
+
+    def record(self, test: tuple[str, str], step: str, message: str | None = None) -> None:
+        at = (self.epoch + self.clock(self.monotonic)) * 1000
+        event = {"file": test[0], "name": test[1], "step": step, "at": at, "message": message}
+        self.append(HOOKS + "/journal", self.encode(event), 0)
+
+
+def describe(report: pytest.TestReport | pytest.CollectReport) -> str:
+    text = str(report.longrepr)
+    crash = getattr(report.longrepr, "reprcrash", None)
+    errors = [line[1:].strip() for line in text.splitlines() if line.startswith("E  ")]
+    headline = crash.message if crash else "".join(errors[-1:])
+    return f"{headline[: MESSAGE_LIMIT // 2]}\n{text[-MESSAGE_LIMIT // 2 :]}".strip()
+
+
+def claim() -> dict[str, str]:
+    """Takes the hooks out of the environment, so that what a test starts is neither slowed nor reported."""
+    quoted = HOOKS.replace("\\", "\\\\").replace('"', '\\"')
+    option = f'--require "{quoted}/preload.cjs"'
+    restored = {
+        "NODE_OPTIONS": os.environ.get("NODE_OPTIONS", "").replace(" " + option, "").replace(option, ""),
+        "PYTHONPATH": os.environ.get("PYTHONPATH", "").replace(HOOKS + ":", "").replace(HOOKS + "/", ""),
+        "HARNESS_HOOKS": "",
+        "HARNESS_MARKS": "",
+        "HARNESS_ROOT": "",
+    }
+    taken = {name: os.environ.pop(name) for name in restored if os.environ.get(name)}
+    os.environ.update({name: value for name, value in restored.items() if value})
+    return taken
+
+
+class Reporter:
+    def __init__(self, config: pytest.Config) -> None:
+        self.config = config
+        self.journal = Journal()
+        self.root = os.environ.get("HARNESS_ROOT", "")
+        self.rootdir = str(config.rootpath)
+        self.taken: dict[str, str] = {}
+        self.files: dict[str, str] = {}
+        self.running: tuple[str, str] | None = None
+        self.ending: str | None = None
+
+    def identify(self, nodeid: str) -> tuple[str, str]:
+        path, _, rest = nodeid.partition("::")
+        names, bracket, parameters = rest.partition("[")
+        file = self.files.get(nodeid) or os.path.relpath(os.path.join(self.rootdir, path), self.root)
+        return file, names.replace("::", " > ") + bracket + parameters or "(the file)"
+
+    def pytest_sessionstart(self) -> None:
+        # The controller of xdist must pass the hooks on to its workers.
+        if not self.config.pluginmanager.has_plugin("dsession"):
+            self.taken = claim()
+
+    def pytest_unconfigure(self) -> None:
+        os.environ.update(self.taken)
+
+    def pytest_collectreport(self, report: pytest.CollectReport) -> None:
+        if report.failed:
+            self.journal.record(self.identify(report.nodeid), "failed", describe(report))
+
+    def pytest_collection_finish(self, session: pytest.Session) -> None:
+        # Paths are worked out now, before a test can mock os.path; outside the rootdir, a node id has none.
+        paths = {item.nodeid: str(getattr(item, "path", None) or item.fspath) for item in session.items}
+        relative = {path: os.path.relpath(path, self.root) for path in set(paths.values())}
+        self.files = {nodeid: relative[path] for nodeid, path in paths.items()}
+
+    @hookimpl(hookwrapper=True)
+    def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, object, None]:
+        test = self.running = self.identify(item.nodeid)
+        self.ending = None
+        self.journal.record(test, "began")
+        self.journal.mark("B", test)
+        yield
+        self.journal.mark("E", test)
+        if self.ending:
+            self.journal.record(test, self.ending)
+        self.running = None
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        # The controller of xdist hears every report again, but only a worker's crash is news.
+        if self.running is None and report.when in ("setup", "call", "teardown"):
+            return
+        test = self.running or self.identify(report.nodeid)
+        if report.failed:
+            self.journal.record(test, "failed", describe(report))
+            self.ending = "failed"
+        elif str(report.outcome) == "rerun":
+            self.journal.record(test, "retrying", describe(report))
+            self.ending = None
+        elif hasattr(report, "context"):
+            pass  # A subtest that passes or skips says nothing of its test.
+        elif report.skipped or report.when == "call":
+            self.ending = report.outcome
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    # A session that a test runs in this process finds the variable gone. Before pytest 6.1 there is no rootpath.
+    if os.environ.get("HARNESS_HOOKS") == HOOKS and hasattr(config, "rootpath"):
+        config.pluginmanager.register(Reporter(config), "harness-reporter")

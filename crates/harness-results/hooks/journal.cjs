@@ -1,0 +1,141 @@
+// What the hooks share: naming tests, and writing marks and results. journal.rs reads the lines.
+'use strict';
+
+// Taken now, before a test can mock files or clocks.
+const { openSync, writeSync, closeSync, constants } = require('node:fs');
+const { relative } = require('node:path');
+const { stringify } = JSON;
+const { hrtime } = process;
+const { HARNESS_MARKS: marksPath = '', HARNESS_ROOT: root = '' } = process.env;
+const journalPath = `${__dirname}/journal`;
+const MARK_OFFSET = 0x4841524b;
+const MESSAGE_LIMIT = 8000;
+
+/** @typedef {{ file: string, name: string }} Id */
+/** @typedef {'began' | 'retrying' | 'passed' | 'failed' | 'skipped'} Step */
+
+function monotonicMs() {
+  const [seconds, nanoseconds] = hrtime();
+  return seconds * 1e3 + nanoseconds / 1e6;
+}
+const epoch = Date.now() + 0.5 - monotonicMs();
+
+/**
+ * No descriptor stays open, since a test may count them or close them all.
+ * @param {string} path
+ * @param {string} text
+ * @param {number | null} position
+ */
+function append(path, text, position) {
+  try {
+    const fd = openSync(path, constants.O_WRONLY | constants.O_APPEND);
+    try {
+      writeSync(fd, text, position);
+    } finally {
+      closeSync(fd);
+    }
+    return true;
+  } catch {
+    return false;
+  }
+}
+
+/** Half a surrogate pair is not JSON to a strict reader. @param {string} text */
+const wellFormed = (text) => text.replace(/\p{Surrogate}/gu, '\uFFFD');
+
+/** @param {any} error @returns {string} */
+function describe(error) {
+  const stack = typeof error?.stack === 'string' ? error.stack : '';
+  if (typeof error?.message !== 'string') return stack || String(error?.value ?? error);
+  const frames = stack.split('\n').filter((/** @type {string} */ line) => /^\s+at /.test(line));
+  return [error.name ? `${error.name}: ${error.message}` : error.message, ...frames].join('\n');
+}
+
+// Lines wait here while a test has the file system mocked at its root.
+let unwritten = '';
+
+/** @param {Id} id @param {Step} step @param {unknown} [error] */
+function record(id, step, error) {
+  const message = error == null ? undefined : wellFormed(describe(error).slice(0, MESSAGE_LIMIT));
+  unwritten += `${stringify({ ...id, step, at: epoch + monotonicMs(), message })}\n`;
+  if (append(journalPath, unwritten, null)) unwritten = '';
+}
+
+/** @param {'B' | 'E'} edge @param {Id} id */
+function mark(edge, id) {
+  append(marksPath, `${edge}${stringify([id.file, id.name])}\n`, MARK_OFFSET);
+}
+
+/** @param {Id} id */
+function begin(id) {
+  record(id, 'began');
+  mark('B', id);
+}
+
+/** @param {string | undefined} path @param {string[]} titles @param {string} [project] @returns {Id} */
+function identify(path, titles, project) {
+  const name = titles.join(' > ') + (project ? ` [${project}]` : '');
+  return { file: path ? wellFormed(relative(root, path)) : '', name: wellFormed(name) };
+}
+
+/** Returns a function that numbers repeated ids. Call it in order of declaration, which no filter or shuffle moves. */
+function numbering() {
+  /** @type {Map<string, number>} */
+  const uses = new Map();
+  /** @param {Id} id @returns {Id} */
+  return function unique(id) {
+    const key = `${id.file}\0${id.name}`;
+    const count = (uses.get(key) ?? 0) + 1;
+    uses.set(key, count);
+    return count === 1 ? id : unique({ file: id.file, name: `${id.name} #${count}` });
+  };
+}
+
+/** Wraps a callback so that a fault of ours cannot reach the runner. @template {any[]} A @param {(...args: A) => void} callback */
+function guarded(callback) {
+  return (/** @type {A} */ ...args) => {
+    try {
+      callback(...args);
+    } catch {
+      // The test is left unreported.
+    }
+  };
+}
+
+/** Tells `listener` of each assignment, and puts no frame on a test's stack. @param {any} object @param {string} key @param {(value: any) => void} listener */
+function watch(object, key, listener) {
+  let value = object[key];
+  const notify = guarded(listener);
+  Reflect.defineProperty(object, key, {
+    configurable: true,
+    enumerable: true,
+    get: () => value,
+    set(next) {
+      value = next;
+      notify(next);
+    },
+  });
+}
+
+/** Takes the hooks out of the environment, so that what a test starts is neither slowed nor reported. */
+function claim(env = process.env) {
+  if (env.HARNESS_HOOKS !== __dirname) return;
+  const option = `--require "${__dirname.replace(/["\\]/g, '\\$&')}/preload.cjs"`;
+  const restored = {
+    NODE_OPTIONS: env.NODE_OPTIONS?.replace(` ${option}`, '').replace(option, ''),
+    PYTHONPATH: env.PYTHONPATH?.replace(`${__dirname}:`, '').replace(`${__dirname}/`, ''),
+    HARNESS_HOOKS: '',
+    HARNESS_MARKS: '',
+    HARNESS_ROOT: '',
+  };
+  for (const [name, value] of Object.entries(restored)) {
+    if (value) env[name] = value;
+    else if (env[name]) delete env[name];
+  }
+}
+
+/** Stand in for a test's name where a file fails to load, and where a suite's own hook fails. */
+const THE_FILE = '(the file)';
+const THE_HOOKS = '(setup or teardown)';
+
+module.exports = { THE_FILE, THE_HOOKS, begin, claim, guarded, identify, mark, numbering, record, watch };

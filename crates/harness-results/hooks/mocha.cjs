@@ -1,0 +1,70 @@
+// Listens to mocha's runner, in its only process or in each worker of `--parallel`.
+'use strict';
+
+const { realpathSync } = require('node:fs');
+const journal = require('./journal.cjs');
+
+const [, home] = /^(.*\/mocha)\/(?:bin|lib)\//.exec(realpathSync(process.argv[1])) ?? [];
+const Mocha = require(home);
+
+/** @param {any} runner */
+function listen(runner) {
+  const unique = journal.numbering();
+  /** @type {Map<unknown, journal.Id>} */
+  const ids = new Map();
+  /** @param {any} test */
+  function idOf(test) {
+    const original = test.retriedTest?.() ?? test;
+    const id = ids.get(original) ?? unique(journal.identify(test.file, test.titlePath()));
+    ids.set(original, id);
+    return id;
+  }
+  runner.suite.eachTest(idOf);
+
+  /** @type {journal.Id | undefined} */
+  let running;
+  // Mocha ends a test before its afterEach hooks, so the mark waits for whatever comes next.
+  function leave() {
+    if (running) journal.mark('E', running);
+    running = undefined;
+  }
+  const isEachHook = (/** @type {any} */ hook) => /^"(before|after) each"/.test(hook.title);
+
+  /** @type {Record<string, (subject: any, error?: unknown) => void>} */
+  const listeners = {
+    suite: leave,
+    'suite end': leave,
+    hook: (hook) => isEachHook(hook) || leave(),
+    test(test) {
+      leave();
+      running = idOf(test);
+      journal.begin(running);
+    },
+    pass: (test) => journal.record(idOf(test), 'passed'),
+    pending: (test) => journal.record(idOf(test), 'skipped'),
+    retry: (test, error) => journal.record(idOf(test), 'retrying', error),
+    fail(subject, error) {
+      if (subject.type === 'test') return journal.record(idOf(subject), 'failed', error);
+      const titles = [...(subject.parent?.titlePath() ?? []), journal.THE_HOOKS];
+      journal.record(running ?? journal.identify(subject.file, titles), 'failed', error);
+    },
+  };
+  for (const [event, listener] of Object.entries(listeners)) runner.on(event, journal.guarded(listener));
+}
+
+const { run } = Mocha.Runner.prototype;
+Mocha.Runner.prototype.run = function (/** @type {unknown[]} */ ...args) {
+  journal.guarded(listen)(this);
+  return run.apply(this, args);
+};
+
+// Only a process that runs tests loads their files; one that starts others must pass the hooks on.
+const { loadFilesAsync } = Mocha.prototype;
+Mocha.prototype.loadFilesAsync = function (/** @type {unknown[]} */ ...args) {
+  journal.claim();
+  let loading = '';
+  this.suite.on('pre-require', (/** @type {unknown} */ _, /** @type {string} */ file) => (loading = file));
+  const loaded = loadFilesAsync.apply(this, args);
+  loaded.catch(journal.guarded((error) => journal.record(journal.identify(loading, [journal.THE_FILE]), 'failed', error)));
+  return loaded;
+};

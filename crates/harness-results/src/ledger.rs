@@ -1,0 +1,99 @@
+//! Folds what any runner says about its tests into one result for each.
+
+use std::collections::HashMap;
+
+use harness_core::record::{TestId, TestResult, TestStatus};
+use serde::Deserialize;
+
+/// The most of a failure's text that is kept, in bytes.
+pub(crate) const MESSAGE_LIMIT: usize = 8000;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Step {
+    Began,
+    /// A try failed, and the runner will try again.
+    Retrying,
+    Passed,
+    Failed,
+    Skipped,
+}
+
+#[derive(Debug)]
+pub(crate) struct Event {
+    pub id: TestId,
+    pub step: Step,
+    pub at_unix_ms: Option<f64>,
+    /// Without it, the time since the test began.
+    pub duration_ms: Option<f64>,
+    pub message: Option<String>,
+}
+
+impl Event {
+    pub fn new(id: TestId, step: Step) -> Self {
+        Self { id, step, at_unix_ms: None, duration_ms: None, message: None }
+    }
+}
+
+struct Entry {
+    /// Its start is in Unix time until the ledger is closed.
+    result: TestResult,
+    stumbled: bool,
+}
+
+#[derive(Default)]
+pub(crate) struct Ledger {
+    entries: Vec<Entry>,
+    index: HashMap<TestId, usize>,
+    first_failure: Option<usize>,
+}
+
+impl Ledger {
+    pub fn record(&mut self, event: Event) {
+        let at = *self.index.entry(event.id).or_insert_with_key(|id| {
+            let status = TestStatus::Unfinished;
+            let result = TestResult { id: id.clone(), status, started_ms: None, duration_ms: None, message: None };
+            self.entries.push(Entry { result, stumbled: false });
+            self.entries.len() - 1
+        });
+        let Entry { result, stumbled } = &mut self.entries[at];
+        if matches!(event.step, Step::Retrying | Step::Failed) {
+            *stumbled = true;
+            self.first_failure.get_or_insert(at);
+        }
+        result.status = match (result.status, event.step) {
+            // Nothing that follows, not even a second run in a chained script, hides a failure.
+            (TestStatus::Failed, _) | (_, Step::Failed) => TestStatus::Failed,
+            (_, Step::Began | Step::Retrying) => TestStatus::Unfinished,
+            _ if *stumbled => TestStatus::Retried,
+            (TestStatus::Passed, _) | (_, Step::Passed) => TestStatus::Passed,
+            (_, Step::Skipped) => TestStatus::Skipped,
+        };
+        if result.message.is_none() {
+            result.message = event.message.as_deref().and_then(tidy);
+        }
+        if event.step == Step::Began {
+            result.started_ms = result.started_ms.or(event.at_unix_ms);
+        } else {
+            let elapsed = event.at_unix_ms.zip(result.started_ms).map(|(now, start)| now - start);
+            let duration = event.duration_ms.or(elapsed).filter(|ms| ms.is_finite() && *ms >= 0.0);
+            result.duration_ms = duration.or(result.duration_ms);
+        }
+    }
+
+    pub fn first_failure(&self) -> Option<TestId> {
+        self.first_failure.map(|at| self.entries[at].result.id.clone())
+    }
+
+    pub fn close(self, started_unix_ms: f64) -> Vec<TestResult> {
+        let since_start = |unix_ms: f64| (unix_ms - started_unix_ms).max(0.0);
+        let close = |Entry { result, .. }| TestResult { started_ms: result.started_ms.map(since_start), ..result };
+        self.entries.into_iter().map(close).collect()
+    }
+}
+
+fn tidy(message: &str) -> Option<String> {
+    let mut text = console::strip_ansi_codes(message).trim().to_owned();
+    text.truncate((0..=MESSAGE_LIMIT).rfind(|&end| text.is_char_boundary(end))?);
+    (!text.is_empty()).then_some(text)
+}
