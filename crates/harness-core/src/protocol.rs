@@ -19,6 +19,8 @@ pub enum Request {
     Hello {
         version: u32,
     },
+    /// Gives the client a cgroup under which sandboxes can be made, before it starts any process.
+    Settle,
     Create {
         spec: SandboxSpec,
     },
@@ -49,6 +51,24 @@ pub enum Request {
     Destroy {
         id: SandboxId,
     },
+    /// Puts the owner in a job's sandbox and takes a place in the queue. `Destroy` ends the job and spares the owner.
+    StartJob {
+        spec: JobSpec,
+    },
+    /// Answers when the job may run, or after `patience`.
+    WaitTurn {
+        id: SandboxId,
+        patience: Span,
+    },
+    /// The processes that `Destroy` would kill.
+    Processes {
+        id: SandboxId,
+    },
+    List,
+    /// Ends a sandbox that another client owns.
+    Stop {
+        id: SandboxId,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -57,6 +77,9 @@ pub enum Response {
     Hello { version: u32 },
     Created { sandbox: Sandbox },
     Counters { counters: Counters },
+    Turn { ahead: u32 },
+    Processes { pids: Vec<i32> },
+    Listed { sandboxes: Vec<Listing> },
     Done,
     Refused { reason: String },
 }
@@ -133,4 +156,43 @@ pub enum Role {
     Neighbour,
     /// A further copy of the command, counted from 1.
     Copy(u32),
+}
+
+/// A CI job: a sandbox without limits around its owner and all that the owner starts.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct JobSpec {
+    pub label: String,
+    /// An ancestor of the client, with the same user. Without it, the client itself.
+    pub owner: Option<i32>,
+    pub slots: Option<Slots>,
+}
+
+/// At most `count` jobs of a group run at once, in the order in which they came.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Slots {
+    pub group: String,
+    pub count: u32,
+}
+
+/// A sandbox or a job, as one user may see it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Listing {
+    pub id: SandboxId,
+    pub label: String,
+    /// `None` for another user's job.
+    pub owner: Option<Owner>,
+    pub job: bool,
+    pub slots: Option<Slots>,
+    /// How many jobs must end before this one runs; 0 once it does.
+    pub ahead: u32,
+    pub started_unix_ms: u64,
+    /// The cores that it is confined to; empty if it is not.
+    pub cpus: Vec<usize>,
+    pub cpu_usec: Option<u64>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Owner {
+    pub pid: i32,
+    pub uid: u32,
 }

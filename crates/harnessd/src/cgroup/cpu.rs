@@ -1,0 +1,79 @@
+//! Quota, stalls, weights and cores.
+
+use anyhow::{Context, Result};
+use harness_core::protocol::{Quota, Role};
+use harness_core::units::Span;
+
+use super::tree::{Branch, Tree};
+use super::{Cgroup, Controller};
+
+/// The least that the kernel grants: 1 ms in 1 s.
+const CLAMP: Quota = Quota { cpus: 0.001, period: Span::ms(1000) };
+
+/// The quota and the period in microseconds.
+fn microseconds(quota: Quota) -> (u64, u64) {
+    let period = quota.period.0.as_micros() as u64;
+    ((quota.cpus * period as f64).round() as u64, period)
+}
+
+/// Refuses what the kernel would, with the valid range.
+pub fn check(quota: Quota) -> Result<()> {
+    let (runtime, period) = microseconds(quota);
+    anyhow::ensure!((1000..=1_000_000).contains(&period), "a CPU period is from 1ms to 1s, not {}", quota.period);
+    let least = 1000.0 / period as f64;
+    anyhow::ensure!(runtime >= 1000 && quota.cpus <= 8192.0, "a CPU quota is from {least} to 8192, not {}", quota.cpus);
+    Ok(())
+}
+
+fn write_quota(cgroup: &Cgroup, v2: bool, quota: Option<Quota>) -> Result<()> {
+    match quota.map(microseconds) {
+        None if v2 => cgroup.write("cpu.max", "max"),
+        None => cgroup.write("cpu.cfs_quota_us", -1),
+        Some((runtime, period)) if v2 => cgroup.set("cpu.max", format_args!("{runtime} {period}")),
+        Some((runtime, period)) => {
+            if cgroup.number("cpu.cfs_period_us") != Some(period) {
+                // The old quota over the new period could exceed a parent's.
+                cgroup.write("cpu.cfs_quota_us", -1)?;
+                cgroup.set("cpu.cfs_period_us", period)?;
+            }
+            cgroup.set("cpu.cfs_quota_us", runtime)
+        }
+    }
+}
+
+/// Sets the quota of the command and of each copy.
+pub fn set_quota(tree: &Tree, branch: &Branch, quota: Option<Quota>) -> Result<()> {
+    // v1 rejects a quota above an ancestor's. That one is tighter, and holds in any case.
+    let cpus = |it: Cgroup| Some(it.number("cpu.cfs_quota_us")? as f64 / it.number("cpu.cfs_period_us")? as f64);
+    let quota = quota.filter(|quota| branch.v2 || branch.top.ancestors().filter_map(cpus).all(|it| it >= quota.cpus));
+    let cgroup = |role| if role == Role::Command { branch.work() } else { branch.group(role) };
+    tree.commands().try_for_each(|role| write_quota(&cgroup(role), branch.v2, quota))
+}
+
+pub fn set_clamp(branch: &Branch, clamped: bool) -> Result<()> {
+    write_quota(&branch.stall(), branch.v2, clamped.then_some(CLAMP)).map_err(|error| {
+        // v1 also rejects a quota below a descendant's.
+        let nested = branch.group(Role::Command).subtree().iter().any(|it| it.number("cpu.cfs_quota_us").is_some());
+        if nested { error.context("cgroup v1 cannot stall a nested run that has a quota") } else { error }
+    })
+}
+
+/// Makes the neighbours count as `jobs` jobs against the command's one.
+pub fn weigh_neighbours(branch: &Branch, jobs: f64) -> Result<()> {
+    let (file, default, most) = if branch.v2 { ("cpu.weight", 100.0, 10_000) } else { ("cpu.shares", 1024.0, 262_144) };
+    branch.group(Role::Neighbour).set(file, ((jobs * default).round() as u64).clamp(2, most))
+}
+
+/// Stops members from widening their own affinity. A v1 cpuset takes no process until this is done.
+pub fn confine(tree: &Tree, cpus: &[usize]) -> Result<()> {
+    let Some(branch) = tree.with(Controller::Cpuset) else { return Ok(()) };
+    let list = cpus.iter().map(usize::to_string).collect::<Vec<_>>().join(",");
+    if branch.v2 {
+        return branch.top.write("cpuset.cpus", list);
+    }
+    let nodes = branch.origin.read("cpuset.mems").context("cannot read cpuset.mems")?;
+    branch.top.subtree().iter().try_for_each(|cgroup| {
+        cgroup.write("cpuset.mems", &nodes)?;
+        cgroup.write("cpuset.cpus", &list)
+    })
+}

@@ -1,0 +1,164 @@
+//! The cgroups of one sandbox.
+//!
+//! ```text
+//! harness-…            cores, IO limits
+//! ├─ neighbours        weight, memory cap
+//! ├─ copy-N            the command's limits again
+//! └─ work              steady quota
+//!    └─ stall          the clamp
+//!       ├─ command     memory, pids
+//!       └─ burner
+//! ```
+//!
+//! Quota and clamp are on two levels because rewriting a quota refills it.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use harness_core::protocol::{Disk, Role};
+use serde::{Deserialize, Serialize};
+
+use super::host::{Host, Obstacle};
+use super::{Cgroup, Controller, LEAF, PREFIX};
+
+/// A sandbox's part of one hierarchy.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Branch {
+    pub top: Cgroup,
+    /// Where the owner was when the sandbox was made.
+    pub origin: Cgroup,
+    pub v2: bool,
+    controllers: Vec<Controller>,
+}
+
+impl Branch {
+    /// v1 does not apply an IO limit to child cgroups, so there every member shares the top one.
+    fn is_flat(&self) -> bool {
+        !self.v2 && self.controllers.iter().all(|it| matches!(it, Controller::Io | Controller::Cpuset))
+    }
+
+    fn has_levels(&self) -> bool {
+        self.v2 || self.controllers.contains(&Controller::Cpu)
+    }
+
+    pub fn work(&self) -> Cgroup {
+        self.top.child("work")
+    }
+
+    pub fn stall(&self) -> Cgroup {
+        self.top.child("work/stall")
+    }
+
+    /// The cgroup with a role's limits and counters.
+    pub fn group(&self, role: Role) -> Cgroup {
+        let inner = if self.has_levels() { self.stall() } else { self.top.clone() };
+        match role {
+            _ if self.is_flat() => self.top.clone(),
+            Role::Command => inner.child("command"),
+            Role::Burner => inner.child("burner"),
+            Role::Neighbour => self.top.child("neighbours"),
+            Role::Copy(number) => self.top.child(format!("copy-{number}")),
+        }
+    }
+
+    /// The cgroup with a role's processes.
+    pub fn leaf(&self, role: Role) -> Cgroup {
+        match role {
+            Role::Command | Role::Copy(_) if self.v2 => self.group(role).child(LEAF),
+            _ => self.group(role),
+        }
+    }
+
+    fn make(&self, roles: &[Role], ours_above: &[Cgroup]) -> Result<()> {
+        ours_above.iter().try_for_each(|cgroup| cgroup.enable(&self.controllers))?;
+        self.top.make()?;
+        self.fill(roles).inspect_err(|_| drop(super::teardown::remove(&self.top)))
+    }
+
+    fn fill(&self, roles: &[Role]) -> Result<()> {
+        let levels = if self.has_levels() { vec![self.work(), self.stall()] } else { Vec::new() };
+        let enable = |cgroup: &Cgroup| if self.v2 { cgroup.enable(&self.controllers) } else { Ok(()) };
+        enable(&self.top)?;
+        levels.iter().try_for_each(|level| level.make().and_then(|()| enable(level)))?;
+        for &role in roles.iter().filter(|_| !self.is_flat()) {
+            self.group(role).make()?;
+            if self.leaf(role) != self.group(role) {
+                self.leaf(role).make()?;
+            }
+        }
+        Ok(())
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Tree {
+    pub branches: Vec<Branch>,
+    pub roles: Vec<Role>,
+    pub disks: Vec<Disk>,
+}
+
+impl Tree {
+    /// Names the cgroups without making them, so that they are on record first.
+    pub fn plan(host: &Host, name: &str, wanted: &[Controller], roles: Vec<Role>, disks: Vec<Disk>) -> Self {
+        let has_v2 = host.hierarchies.iter().any(|hierarchy| hierarchy.seat.v2);
+        let is_wanted = |it: &Controller| wanted.contains(it) || (*it == Controller::Cpuacct && !has_v2);
+        let used = host.hierarchies.iter().filter(|it| it.seat.v2 || it.controllers.iter().any(is_wanted));
+        let branches = used.map(|hierarchy| Branch {
+            top: hierarchy.home.child(format!("{PREFIX}{name}")),
+            origin: hierarchy.seat.cgroup.clone(),
+            v2: hierarchy.seat.v2,
+            controllers: hierarchy
+                .controllers
+                .iter()
+                .copied()
+                .filter(|it| !hierarchy.seat.v2 || is_wanted(it))
+                .collect(),
+        });
+        Self { branches: branches.collect(), roles, disks }
+    }
+
+    /// Makes the cgroups. A hierarchy that refuses is left out, and `host` learns why.
+    pub fn make(&mut self, host: &mut Host) {
+        self.branches.retain(|branch| {
+            let seat = host.hierarchies.iter().map(|it| &it.seat).find(|seat| seat.cgroup == branch.origin);
+            let made = branch.make(&self.roles, &seat.map(|seat| seat.ours_above()).unwrap_or_default());
+            made.inspect_err(|error| {
+                host.block(&branch.controllers, &Obstacle::refusal(error));
+            })
+            .is_ok()
+        });
+    }
+
+    pub fn with(&self, controller: Controller) -> Option<&Branch> {
+        self.branches.iter().find(|branch| branch.controllers.contains(&controller))
+    }
+
+    pub fn unified(&self) -> Option<&Branch> {
+        self.branches.iter().find(|branch| branch.v2)
+    }
+
+    /// The command and its copies.
+    pub fn commands(&self) -> impl Iterator<Item = Role> {
+        self.roles.iter().copied().filter(|role| matches!(role, Role::Command | Role::Copy(_)))
+    }
+
+    pub fn tops(&self) -> Vec<PathBuf> {
+        self.branches.iter().map(|branch| branch.top.0.clone()).collect()
+    }
+
+    /// The processes of the command and its copies, nested sandboxes included.
+    pub fn pids(&self) -> Vec<i32> {
+        let branches = self.branches.iter().filter(|branch| !branch.is_flat());
+        let groups = branches.flat_map(|branch| self.commands().map(|role| branch.group(role)));
+        let mut pids: Vec<_> = groups.flat_map(|group| group.subtree()).flat_map(|cgroup| cgroup.pids()).collect();
+        pids.sort_unstable();
+        pids.dedup();
+        pids
+    }
+
+    /// Moves a process that is anywhere in the sandbox back to where the owner was.
+    pub fn evict(&self, pid: i32) -> Result<()> {
+        let holds = |branch: &&Branch| branch.top.subtree().iter().any(|cgroup| cgroup.pids().contains(&pid));
+        self.branches.iter().filter(holds).try_for_each(|branch| branch.origin.admit(pid))
+    }
+}

@@ -1,0 +1,184 @@
+//! Processes, named so that a recycled pid cannot stand in for one. All of the crate's `unsafe` is here.
+
+use std::io;
+use std::os::fd::{AsFd, AsRawFd, FromRawFd, OwnedFd};
+
+use anyhow::{Context, Result, ensure};
+use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
+use nix::sys::signal::Signal;
+use nix::sys::socket::{getsockopt, sockopt};
+use procfs::FromRead;
+use procfs::process::Stat;
+use serde::{Deserialize, Serialize};
+use tokio::io::Interest;
+use tokio::io::unix::AsyncFd;
+
+/// A pid and its start time, which together name one process for a whole boot.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Identity {
+    pub pid: i32,
+    pub started: u64,
+}
+
+impl Identity {
+    pub fn of(pid: i32) -> Option<Self> {
+        Some(Self { pid, started: stat(pid)?.starttime })
+    }
+
+    /// `None` once it has exited.
+    pub fn open(self) -> io::Result<Option<Process>> {
+        match Process::open(self.pid) {
+            Ok(process) => Ok((Self::of(self.pid) == Some(self) && process.is_alive()).then_some(process)),
+            // The last two mean that the number now belongs to a thread.
+            Err(error) if matches!(error.raw_os_error(), Some(libc::ESRCH | libc::EINVAL | libc::ENOENT)) => Ok(None),
+            Err(error) => Err(error),
+        }
+    }
+
+    /// Errs on the side of life, because what the dead own is killed.
+    pub fn is_alive(self) -> bool {
+        !matches!(self.open(), Ok(None))
+    }
+
+    /// This process and its ancestors, nearest first.
+    pub fn lineage(self) -> impl Iterator<Item = Self> {
+        std::iter::successors(Some(self), |child| {
+            let stat = stat(child.pid).filter(|stat| stat.starttime == child.started)?;
+            Self::of(stat.ppid).filter(|parent| parent.started <= child.started)
+        })
+        .take(1024)
+    }
+}
+
+fn stat(pid: i32) -> Option<Stat> {
+    Stat::from_file(format!("/proc/{pid}/stat")).ok()
+}
+
+/// The numbers on one line of `/proc/PID/status`.
+fn status_numbers(pid: i32, key: &str) -> Vec<u32> {
+    let status = std::fs::read(format!("/proc/{pid}/status")).unwrap_or_default();
+    let status = String::from_utf8_lossy(&status);
+    let line = status.lines().find_map(|line| line.strip_prefix(key)).unwrap_or_default();
+    line.split_whitespace().filter_map(|number| number.parse().ok()).collect()
+}
+
+/// A process, held by a pidfd.
+#[derive(Debug)]
+pub struct Process {
+    pub pid: i32,
+    fd: OwnedFd,
+}
+
+impl Process {
+    pub fn open(pid: i32) -> io::Result<Self> {
+        // SAFETY: pidfd_open takes no pointers.
+        let fd = nix::Error::result(unsafe { libc::syscall(libc::SYS_pidfd_open, pid, 0) })?;
+        // SAFETY: the kernel has just made this descriptor, and nothing else owns it.
+        Ok(Self { pid, fd: unsafe { OwnedFd::from_raw_fd(fd as i32) } })
+    }
+
+    /// While this holds, what was read under `/proc/PID` was about this process.
+    pub fn is_alive(&self) -> bool {
+        poll(&mut [PollFd::new(self.fd.as_fd(), PollFlags::POLLIN)], PollTimeout::ZERO) != Ok(1)
+    }
+
+    pub fn identity(&self) -> Result<Identity> {
+        Identity::of(self.pid).filter(|_| self.is_alive()).with_context(|| format!("process {} has exited", self.pid))
+    }
+
+    /// Whether its real, effective and saved user are all `uid`, which leaves out set-user-ID programs.
+    pub fn belongs_to(&self, uid: u32) -> bool {
+        let uids = status_numbers(self.pid, "Uid:");
+        !uids.is_empty() && uids.iter().all(|&other| other == uid) && self.is_alive()
+    }
+
+    /// Whether pids mean to it what they mean to us.
+    pub fn shares_our_pids(&self) -> bool {
+        status_numbers(self.pid, "NSpid:").len() <= 1
+    }
+
+    /// A process that has exited, or that is not ours to signal, is left alone.
+    pub fn signal(&self, signal: Signal) {
+        let no_info = std::ptr::null::<libc::siginfo_t>();
+        // SAFETY: the descriptor is open, and the call accepts a null `info`.
+        unsafe { libc::syscall(libc::SYS_pidfd_send_signal, self.fd.as_raw_fd(), signal as i32, no_info, 0) };
+    }
+
+    pub async fn exited(&self) {
+        if let Ok(fd) = readiness(&self.fd) {
+            let _ = fd.readable().await;
+        }
+        // Reached alive only when descriptors have run out.
+        while self.is_alive() {
+            tokio::time::sleep(std::time::Duration::from_millis(200)).await;
+        }
+    }
+}
+
+/// A handle through which tokio tells when `source` is readable.
+pub fn readiness(source: &impl AsFd) -> io::Result<AsyncFd<OwnedFd>> {
+    let fd = source.as_fd().try_clone_to_owned()?;
+    // SAFETY: an `OwnedFd` keeps one open descriptor for as long as it lives.
+    Ok(unsafe { AsyncFd::register_with_interest(fd, Interest::READABLE) }?)
+}
+
+/// The process at the other end of a socket, as the kernel names it.
+#[derive(Debug)]
+pub struct Peer {
+    pub process: Process,
+    pub identity: Identity,
+    pub uid: u32,
+}
+
+impl Peer {
+    pub fn of(socket: &impl AsFd) -> Result<Self> {
+        let credentials = getsockopt(socket, sockopt::PeerCredentials)?;
+        let (pid, uid) = (credentials.pid(), credentials.uid());
+        let process = match getsockopt(socket, sockopt::PeerPidfd) {
+            Ok(fd) => Process { pid, fd },
+            // Before Linux 6.5 the pid may have been recycled; the check below confines that to the same user.
+            Err(nix::Error::ENOPROTOOPT) => Process::open(pid).context("cannot hold the client by a pidfd")?,
+            Err(error) => return Err(error).context("the client has exited"),
+        };
+        ensure!(process.belongs_to(uid), "the client has exited or changed its user");
+        Ok(Self { identity: process.identity()?, process, uid })
+    }
+}
+
+/// Closes every inherited descriptor above standard error, so that no pipe of the caller's stays open.
+/// Call it before anything opens a file.
+pub fn close_inherited() {
+    // SAFETY: close_range takes no pointers, and nothing in this process owns such a descriptor yet.
+    unsafe { libc::syscall(libc::SYS_close_range, 3, u32::MAX, 0) };
+}
+
+/// The listening socket that systemd passed, if any. Call it once, before anything opens a file.
+pub fn activated_socket() -> io::Result<Option<OwnedFd>> {
+    // SAFETY: systemd gave this descriptor to this process, and `listen_fds` hands it out only once.
+    Ok(sd_notify::listen_fds()?.next().map(|fd| unsafe { OwnedFd::from_raw_fd(fd) }))
+}
+
+/// Asks for the shortest time slice, with which Linux 6.12 and later run this
+/// thread as soon as it wakes. Stalls then end on time on busy cores.
+pub fn prefer_prompt_wake_ups() {
+    // SAFETY: `sched_attr` is plain integers, and both calls are given its true size.
+    unsafe {
+        let mut attributes: libc::sched_attr = std::mem::zeroed();
+        if libc::syscall(libc::SYS_sched_getattr, 0, &raw mut attributes, size_of::<libc::sched_attr>(), 0) == 0 {
+            attributes.sched_runtime = 100_000;
+            libc::syscall(libc::SYS_sched_setattr, 0, &raw const attributes, 0);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_pid_with_another_start_time_is_a_dead_process() {
+        let own = Identity::of(std::process::id() as i32).unwrap();
+        assert!(own.is_alive());
+        assert!(!Identity { started: own.started + 1, ..own }.is_alive());
+    }
+}

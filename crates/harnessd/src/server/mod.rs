@@ -1,0 +1,206 @@
+//! The server that both the service and a private daemon run.
+
+mod create;
+mod place;
+mod queue;
+mod session;
+mod wire;
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, OnceLock};
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use harness_core::protocol::SandboxId;
+use nix::sys::time::TimeSpec;
+use nix::sys::timerfd::{ClockId, Expiration, TimerFd, TimerFlags, TimerSetTimeFlags};
+use tokio::sync::{Notify, OnceCell};
+
+pub use session::serve;
+
+use crate::cgroup::counters::Meter;
+use crate::cgroup::scope::Scopes;
+use crate::cgroup::{Controller, cpu, limits, teardown};
+use crate::config::Config;
+use crate::ledger::{Kind, Lease, Ledger};
+use crate::locked;
+use crate::process::Identity;
+
+/// One thread answers and times stalls. Whatever can wait in the kernel goes to [`blocking`].
+pub fn runtime() -> std::io::Result<tokio::runtime::Runtime> {
+    crate::process::prefer_prompt_wake_ups();
+    tokio::runtime::Builder::new_current_thread().enable_all().max_blocking_threads(32).build()
+}
+
+pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
+    tokio::task::spawn_blocking(work).await?
+}
+
+pub struct Server {
+    /// `None` in a private daemon, whose one client has no less privilege than itself.
+    config: Option<Config>,
+    /// A private daemon can run attempts without one.
+    ledger: Result<Ledger, String>,
+    scopes: Scopes,
+    live: Mutex<HashMap<SandboxId, Arc<Live>>>,
+    connections: Mutex<HashMap<u32, u32>>,
+    /// Signalled when a lease may have ended.
+    changed: Notify,
+    /// Whether other daemons' changes to the ledger are signalled too.
+    hears_others: OnceLock<bool>,
+}
+
+/// A lease that this daemon watches.
+struct Live {
+    lease: Arc<Lease>,
+    /// Ends a stall. Tokio's own timers round up to a millisecond.
+    timer: TimerFd,
+    meter: Mutex<Meter>,
+    ended: OnceCell<Result<(), String>>,
+    dismissed: Notify,
+}
+
+impl Live {
+    fn stall(&self, length: Duration) -> Result<()> {
+        let branch = self.lease.tree.with(Controller::Cpu).context("this sandbox has no cpu controller")?;
+        if length.is_zero() {
+            self.timer.unset()?;
+            return cpu::set_clamp(branch, false);
+        }
+        cpu::set_clamp(branch, true)?;
+        Ok(self.timer.set(Expiration::OneShot(TimeSpec::from_duration(length)), TimerSetTimeFlags::empty())?)
+    }
+
+    async fn end_stalls(&self) -> Result<()> {
+        let timer = crate::process::readiness(&self.timer)?;
+        loop {
+            timer.readable().await?.clear_ready();
+            // Fails if a new stall has set the timer again since it fired.
+            if self.timer.wait().is_ok()
+                && let Err(error) = self.stall(Duration::ZERO)
+            {
+                tracing::debug!(self.lease.id, "cannot end a stall: {error:#}");
+            }
+        }
+    }
+}
+
+impl Server {
+    pub fn new(config: Option<Config>, ledger: Result<Ledger>) -> Arc<Self> {
+        Arc::new(Self {
+            config,
+            ledger: ledger.map_err(|error| format!("{error:#}; set HARNESS_STATE_DIR to a directory of your own")),
+            scopes: Scopes::default(),
+            live: Mutex::default(),
+            connections: Mutex::default(),
+            changed: Notify::new(),
+            hears_others: OnceLock::new(),
+        })
+    }
+
+    fn ledger(&self) -> Result<&Ledger> {
+        self.ledger.as_ref().map_err(|cause| anyhow::anyhow!("{cause}"))
+    }
+
+    fn leases(&self) -> Result<Vec<Arc<Lease>>> {
+        match &self.ledger {
+            Ok(ledger) => ledger.leases(),
+            Err(_) => Ok(locked(&self.live).values().map(|live| live.lease.clone()).collect()),
+        }
+    }
+
+    /// Starts to watch a lease, unless this daemon does already. It ends when its owner does.
+    fn watch(self: &Arc<Self>, lease: &Arc<Lease>) -> Result<Arc<Live>> {
+        let mut all = locked(&self.live);
+        if let Some(live) = all.get(&lease.id) {
+            return Ok(live.clone());
+        }
+        let owner = lease.owner.open()?;
+        let live = Arc::new(Live {
+            lease: lease.clone(),
+            timer: TimerFd::new(ClockId::CLOCK_MONOTONIC, TimerFlags::TFD_NONBLOCK | TimerFlags::TFD_CLOEXEC)?,
+            meter: Mutex::default(),
+            ended: OnceCell::new(),
+            dismissed: Notify::new(),
+        });
+        all.insert(lease.id, live.clone());
+        let (server, watched) = (self.clone(), live.clone());
+        tokio::spawn(async move {
+            if let Some(owner) = owner {
+                tokio::select! {
+                    () = owner.exited() => {}
+                    () = watched.dismissed.notified() => {}
+                    Err(error) = watched.end_stalls() => tracing::error!("cannot time stalls: {error:#}"),
+                }
+            }
+            let _ = server.end(&watched, Vec::new()).await;
+        });
+        Ok(live)
+    }
+
+    /// Kills all in the sandbox but a job's owner and those `spared`, and removes it.
+    async fn end(self: &Arc<Self>, live: &Live, mut spared: Vec<Identity>) -> Result<()> {
+        let (server, lease) = (self.clone(), live.lease.clone());
+        let work = move || {
+            if lease.kind.is_job() {
+                spared.extend(Identity::of(std::process::id() as i32).into_iter().chain([lease.owner]));
+                for process in spared {
+                    // Failing to move one that has exited meanwhile is no reason to leave the rest.
+                    if process.is_alive()
+                        && let Err(error) = lease.tree.evict(process.pid)
+                        && process.is_alive()
+                    {
+                        return Err(error);
+                    }
+                }
+            }
+            teardown::destroy(&lease.tree.tops())
+        };
+        let ended = live.ended.get_or_init(|| async {
+            let outcome = blocking(work).await.map_err(|error| format!("{error:#}"));
+            server.strike(&live.lease, outcome.as_ref().err());
+            live.dismissed.notify_one();
+            outcome
+        });
+        ended.await.clone().map_err(anyhow::Error::msg)
+    }
+
+    fn strike(&self, lease: &Lease, trouble: Option<&String>) {
+        match trouble {
+            None => tracing::info!(lease.id, "ended"),
+            Some(trouble) => tracing::warn!(lease.id, "{trouble}"),
+        }
+        if let Ok(ledger) = &self.ledger {
+            // What could not be removed stays on record for a later sweep, but holds no slot.
+            let kept = trouble.is_some() && ledger.write(&Lease { slots: None, ..lease.clone() }).is_ok();
+            if !kept {
+                ledger.remove(lease.id);
+            }
+        }
+        locked(&self.live).remove(&lease.id);
+        self.changed.notify_waiters();
+    }
+
+    /// Ends what dead owners left. The service also ends the attempts of
+    /// clients that it has lost, and takes up the jobs again.
+    pub async fn sweep(self: &Arc<Self>) -> Result<()> {
+        let mut endings = tokio::task::JoinSet::new();
+        for lease in self.leases()? {
+            let service = self.config.is_some();
+            if !lease.owner.is_alive() || (service && lease.kind == Kind::Attempt) {
+                let (server, live) = (self.clone(), self.watch(&lease)?);
+                endings.spawn(async move { server.end(&live, Vec::new()).await });
+            } else if service {
+                // The last daemon may have died in the middle of a stall.
+                let _ = self.watch(&lease)?.stall(Duration::ZERO);
+            }
+        }
+        endings.join_all().await;
+        Ok(())
+    }
+
+    /// For a signal that asks a private daemon to end: lets its client finish quickly.
+    pub fn lift_all(&self) {
+        locked(&self.live).values().for_each(|live| limits::lift(&live.lease.tree));
+    }
+}

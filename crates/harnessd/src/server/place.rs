@@ -1,0 +1,67 @@
+//! Decides whose processes a client may move, and moves them.
+
+use anyhow::{Context, Result, bail, ensure};
+use harness_core::protocol::{Member, Role};
+
+use super::Live;
+use crate::cgroup::tree::Tree;
+use crate::locked;
+use crate::process::{Peer, Process};
+
+fn cgroups_of(pid: i32) -> Option<Vec<u8>> {
+    std::fs::read(format!("/proc/{pid}/cgroup")).ok()
+}
+
+fn open(pid: i32) -> Result<Process> {
+    Process::open(pid).with_context(|| format!("cannot find process {pid}"))
+}
+
+/// Blocks. `strict` is for the service, which could move more than its client could.
+pub fn members(live: &Live, peer: &Peer, members: &[Member], strict: bool) -> Result<()> {
+    let lease = &live.lease;
+    ensure!(lease.owner == peer.identity, "only its owner may add to sandbox {}", lease.id);
+    for &Member { pid, role } in members {
+        ensure!(lease.tree.roles.contains(&role), "sandbox {} has no place for a {role:?}", lease.id);
+        let process = open(pid)?;
+        let descends = process.identity()?.lineage().skip(1).any(|ancestor| ancestor == peer.identity);
+        ensure!(descends && process.belongs_to(peer.uid), "process {pid} is not the client's own descendant");
+        // Out of any other cgroup, it would leave that one's limits behind.
+        ensure!(
+            !strict || cgroups_of(pid) == cgroups_of(peer.process.pid),
+            "process {pid} is not in the client's cgroup"
+        );
+        if role == Role::Neighbour {
+            let mut meter = locked(&live.meter);
+            let room = meter.neighbours() < lease.neighbour_workers as usize;
+            ensure!(room || !strict, "sandbox {} has all the neighbours that it asked for", lease.id);
+            meter.add_neighbour(pid);
+        }
+        admit(&lease.tree, &process, role)?;
+    }
+    Ok(())
+}
+
+/// The ancestor that a hook names as its job's owner.
+pub fn ancestor(peer: &Peer, pid: i32) -> Result<Process> {
+    let process = open(pid)?;
+    let identity = process.identity()?;
+    let related = pid > 1 && peer.identity.lineage().any(|ancestor| ancestor == identity);
+    ensure!(
+        related && process.belongs_to(peer.uid),
+        "process {pid} is not an ancestor of the client with the same user"
+    );
+    Ok(process)
+}
+
+pub fn admit(tree: &Tree, process: &Process, role: Role) -> Result<()> {
+    for branch in &tree.branches {
+        let moved = if process.is_alive() { branch.leaf(role).admit(process.pid) } else { Ok(()) };
+        // `cgroup.procs` takes only a number. If the process lives on, the number was still its own.
+        if !process.is_alive() {
+            tree.evict(process.pid)?;
+            bail!("process {} exited before it could join the sandbox", process.pid);
+        }
+        moved?;
+    }
+    Ok(())
+}
