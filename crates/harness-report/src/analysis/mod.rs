@@ -6,6 +6,7 @@ mod rotation;
 pub mod slowed;
 mod verdict;
 
+use std::cell::LazyCell;
 use std::collections::HashSet;
 
 use harness_core::record::{Outcome, TestId, TestStatus};
@@ -75,11 +76,23 @@ pub struct TestSummary {
     pub rates: Rates,
     /// The index of each entry that it failed in, and how.
     pub failures: Vec<(usize, Mark)>,
+    /// The entries that it is taken to have passed in, though they do not name it.
+    silent_passes: Vec<u32>,
     /// `None` in a search, whose conclusion is the only verdict.
     pub verdict: Option<Verdict>,
 }
 
 impl TestSummary {
+    /// What became of it, the test of this index, in the entry at `at`.
+    pub fn mark(&self, summary: &Summary, index: u32, at: usize) -> Mark {
+        let entry = &summary.entries[at];
+        match entry.results.get(index) {
+            Some(cell) => Mark::of(summary, entry, cell),
+            None if self.silent_passes.binary_search(&(at as u32)).is_ok() => Mark::Passed,
+            None => Mark::Absent,
+        }
+    }
+
     pub fn failed_only_as(&self, mark: Mark) -> bool {
         !self.failures.is_empty() && self.failures.iter().all(|(_, how)| *how == mark)
     }
@@ -130,22 +143,31 @@ fn tally(summary: &Summary) -> Vec<TestSummary> {
     tests
 }
 
-/// A hook, a file that does not load and the command itself are reported only when they fail. Counted as they
-/// come, they would fail every time. So they pass wherever they are absent and all around them went well.
+/// A hook, a file that does not load and the command itself are reported only when they fail, as is every test
+/// under a quiet runner. Counted as they come, they would fail every time. So they pass wherever they are absent
+/// and nothing suggests that they were not reached.
 fn credit_silent_passes(summary: &Summary, tests: &mut [TestSummary]) {
-    let never_passed = |test: &TestSummary| !test.failures.is_empty() && test.rates.all().passes() == 0;
-    let suspects: Vec<u32> =
-        (0..).zip(&*tests).filter(|(_, test)| never_passed(test)).map(|(index, _)| index).collect();
     let whole = TestId::whole_command();
-    for entry in summary.entries.iter().filter(|entry| entry.attempt.outcome.counts()) {
-        let mut clean_files = None;
-        for &test in suspects.iter().filter(|test| entry.results.get(**test).is_none()) {
-            let id = summary.name(test);
-            if !entry.attempt.outcome.failed()
-                || *id == whole
-                || clean_files.get_or_insert_with(|| files_that_passed(summary, entry)).contains(id.file.as_str())
-            {
-                tests[test as usize].rates.add(summary.is_idle(&entry.attempt), false);
+    let passed = |test: &TestSummary| test.rates.all().passes() > 0;
+    let quiet_runner = !summary.names.iter().zip(&*tests).any(|(id, test)| passed(test) && *id != whole);
+    let suspects = (0..)
+        .zip(&*tests)
+        .filter(|(index, test)| !test.failures.is_empty() && (!passed(test) || *summary.name(*index) == whole));
+    let suspects: Vec<u32> = suspects.map(|(index, _)| index).collect();
+    for (at, entry) in summary.entries.iter().enumerate().filter(|(_, entry)| entry.attempt.outcome.counts()) {
+        // Where only the command failed, as in a build error, its tests never ran.
+        let explained =
+            summary.names.get_index_of(&whole).is_none_or(|whole| entry.results.get(whole as u32).is_none());
+        let all_ran = match entry.attempt.outcome {
+            Outcome::Exited(status) => status == 0 || (quiet_runner && explained),
+            _ => false,
+        };
+        let clean_files = LazyCell::new(|| files_that_passed(summary, entry));
+        for &index in suspects.iter().filter(|index| entry.results.get(**index).is_none()) {
+            let (id, test) = (summary.name(index), &mut tests[index as usize]);
+            if all_ran || *id == whole || clean_files.contains(id.file.as_str()) {
+                test.rates.add(summary.is_idle(&entry.attempt), false);
+                test.silent_passes.push(at as u32);
             }
         }
     }

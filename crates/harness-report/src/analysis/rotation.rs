@@ -53,8 +53,7 @@ fn rotation(summary: &Summary, tests: &[TestSummary], group: &str, members: Vec<
     }
     let mut rates = Rates::default();
     for (at, entry) in summary.entries.iter().enumerate() {
-        let mut cells = members.iter().filter_map(|member| entry.results.get(*member));
-        if cells.any(|cell| Mark::of(summary, entry, cell) != Mark::Absent) {
+        if members.iter().any(|member| tests[*member as usize].mark(summary, *member, at) != Mark::Absent) {
             rates.add(summary.is_idle(&entry.attempt), failed_in.contains(&at));
         }
     }

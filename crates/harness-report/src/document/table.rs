@@ -8,7 +8,6 @@ use serde::Serialize;
 
 use super::Room;
 use crate::analysis::{Analysis, Mark, Rates, Verdict};
-use crate::summary::Entry;
 use crate::{Summary, text};
 
 #[derive(Serialize)]
@@ -54,10 +53,10 @@ impl Table {
             return None;
         }
         let mut omitted = Vec::new();
-        let mut sides: Vec<(bool, &str, Vec<&Entry>)> = Vec::new();
+        let mut sides: Vec<(bool, &str, Vec<usize>)> = Vec::new();
         for (idle, title) in [(false, "under contention"), (true, "without load")] {
-            let mut entries: Vec<_> =
-                summary.entries.iter().filter(|one| summary.is_idle(&one.attempt) == idle).collect();
+            let on_this_side = |at: &usize| summary.is_idle(&summary.entries[*at].attempt) == idle;
+            let mut entries: Vec<usize> = (0..summary.entries.len()).filter(on_this_side).collect();
             if entries.len() > room.columns {
                 omitted.push(format!("marks show the last {} of {} attempts {title}", room.columns, entries.len()));
                 entries.drain(..entries.len() - room.columns);
@@ -66,7 +65,7 @@ impl Table {
         }
         let row = |test: u32| {
             let rates = analysis.tests[test as usize].rates;
-            let mark = |one: &&Entry| one.results.get(test).map_or(Mark::Absent, |cell| Mark::of(summary, one, cell));
+            let mark = |at: &usize| analysis.tests[test as usize].mark(summary, test, *at);
             let sides = sides.iter().map(|(idle, _, entries)| RowSide {
                 marks: entries.iter().map(mark).collect(),
                 rate: rate(if *idle { rates.idle } else { rates.contended }, !summary.is_search()),
@@ -92,7 +91,7 @@ impl Table {
         }
         let sides = sides.iter().map(|(_, title, entries)| Side {
             title,
-            attempts: entries.iter().map(|entry| entry.attempt.number).collect(),
+            attempts: entries.iter().map(|at| summary.entries[*at].attempt.number).collect(),
         });
         Some(Self { sides: sides.collect(), groups, omitted })
     }

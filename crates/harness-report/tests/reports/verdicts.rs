@@ -82,6 +82,13 @@ fn what_is_reported_only_when_it_fails_is_not_called_broken() {
 }
 
 #[test]
+fn tests_of_a_runner_that_names_only_failures_still_rotate() {
+    let table = [("pkg:A", "F-F-|--"), ("pkg:B", "-F--|--"), ("", "---F|..")];
+    assert_eq!(verdicts(&table), ["rotates", "rotates", "perhaps-contention"]);
+    assert_says(&run(&attempts(&table)), &["F.F- 2 of 3", "...F 1 of 4"]);
+}
+
+#[test]
 fn a_test_that_was_not_reached_gets_no_pass() {
     let tests = json(&run(&attempts(&[("a:1", ".F"), ("a:2", "F-")])))["tests"].take();
     assert_eq!(tests[1]["contended"], json!({"failures": 1, "attempts": 1}));
