@@ -14,8 +14,17 @@ macro_rules! embed {
     ($($name:literal),*) => { [$(($name, include_str!(concat!("../hooks/", $name)))),*] };
 }
 
-const FILES: &[(&str, &str)] =
-    &embed!["preload.cjs", "journal.cjs", "vitest.cjs", "mocha.cjs", "sitecustomize.py", "_harness_pytest.py"];
+const FILES: &[(&str, &str)] = &embed![
+    "preload.cjs",
+    "journal.cjs",
+    "vitest.cjs",
+    "mocha.cjs",
+    "jest.cjs",
+    "node-test.cjs",
+    "playwright.cjs",
+    "sitecustomize.py",
+    "_harness_pytest.py"
+];
 
 pub(crate) struct Hooks {
     folder: String,
@@ -34,6 +43,11 @@ impl Hooks {
             fs::write(folder.join(name), source)?;
         }
         Ok(Self { folder: text.to_owned(), root: root.to_owned() })
+    }
+
+    /// For a command whose tests would be the only ones to start Node or Python.
+    pub fn silence() -> Vec<(OsString, OsString)> {
+        vec![(HOOKS_ENV.into(), OsString::new())]
     }
 
     /// `claim` in journal.cjs and in _harness_pytest.py undoes exactly this.

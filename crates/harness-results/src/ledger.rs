@@ -19,7 +19,7 @@ pub(crate) enum Step {
     Skipped,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Event {
     pub id: TestId,
     pub step: Step,
@@ -32,6 +32,10 @@ pub(crate) struct Event {
 impl Event {
     pub fn new(id: TestId, step: Step) -> Self {
         Self { id, step, at_unix_ms: None, duration_ms: None, message: None }
+    }
+
+    pub fn with_message(self, message: String) -> Self {
+        Self { message: Some(message), ..self }
     }
 }
 
@@ -93,7 +97,35 @@ impl Ledger {
 }
 
 fn tidy(message: &str) -> Option<String> {
-    let mut text = console::strip_ansi_codes(message).trim().to_owned();
-    text.truncate((0..=MESSAGE_LIMIT).rfind(|&end| text.is_char_boundary(end))?);
-    (!text.is_empty()).then_some(text)
+    let text = ::console::strip_ansi_codes(message);
+    Some(clip(text.trim(), MESSAGE_LIMIT).to_owned()).filter(|text| !text.is_empty())
+}
+
+/// The first `limit` bytes at most, in whole characters.
+pub(crate) fn clip(text: &str, limit: usize) -> &str {
+    &text[..(0..=limit.min(text.len())).rfind(|&end| text.is_char_boundary(end)).unwrap_or(0)]
+}
+
+/// Adds a line to a failure's text, while there is room.
+pub(crate) fn add_line(message: &mut String, line: &str) {
+    if message.len() < MESSAGE_LIMIT {
+        message.extend([clip(line, MESSAGE_LIMIT), "\n"]);
+    }
+}
+
+/// Tells same-named tests apart: the second is `name #2`.
+#[derive(Default)]
+pub(crate) struct Numbering(HashMap<TestId, u32>);
+
+impl Numbering {
+    pub fn unique(&mut self, mut id: TestId) -> TestId {
+        loop {
+            let uses = self.0.entry(id.clone()).or_default();
+            *uses += 1;
+            if *uses == 1 {
+                return id;
+            }
+            id.name = format!("{} #{uses}", id.name);
+        }
+    }
 }

@@ -1,8 +1,11 @@
 //! Per-test results from the command's own test runner, with its configuration and console left as they are.
 
+mod console;
 mod hooks;
 mod journal;
+mod junit;
 mod ledger;
+mod reports;
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
@@ -13,9 +16,11 @@ use std::path::{Path, PathBuf};
 use harness_core::points::MARKS_ENV;
 use harness_core::record::{TestId, TestResult};
 
+pub use crate::console::Scanner;
+use crate::console::{Seen, Shared};
 use crate::hooks::Hooks;
 use crate::journal::Journal;
-use crate::ledger::Ledger;
+use crate::reports::Reports;
 
 /// How to start the command so that its runner reports.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -33,35 +38,37 @@ pub struct Results {
     pub problems: Vec<String>,
 }
 
-/// Reads one output stream of the command.
-pub struct Scanner {}
-
-impl Scanner {
-    pub fn feed(&mut self, _output: &[u8]) {}
-}
-
 /// Gathers the results of one attempt.
 pub struct Collector {
     hooks: Hooks,
     marks: PathBuf,
     journal: Journal,
-    ledger: Ledger,
+    reports: Reports,
+    seen: Shared,
 }
 
 impl Collector {
     /// Call it just before the attempt starts. `scratch` is an empty private folder that outlives the attempt.
-    pub fn new(scratch: &Path, cwd: &Path, _junit_globs: &[String]) -> io::Result<Self> {
-        let folder = scratch.canonicalize()?.join("hooks");
-        let hooks = Hooks::install(&folder, &cwd.canonicalize()?)?;
+    pub fn new(scratch: &Path, cwd: &Path, junit_globs: &[String]) -> io::Result<Self> {
+        let (folder, cwd) = (scratch.canonicalize()?.join("hooks"), cwd.canonicalize()?);
+        let hooks = Hooks::install(&folder, &cwd)?;
         let marks = folder.join("marks");
         File::create_new(&marks)?;
         let journal = Journal::create(&folder.join("journal"))?;
-        Ok(Self { hooks, marks, journal, ledger: Ledger::default() })
+        Ok(Self {
+            hooks,
+            marks,
+            journal,
+            reports: Reports::before_attempt(&cwd, junit_globs)?,
+            seen: Shared::default(),
+        })
     }
 
     pub fn inject(&self, argv: &[OsString], env: &BTreeMap<OsString, OsString>) -> Injection {
-        let mut variables = self.hooks.variables(env);
+        self.seen.lock().cargo.expect_exact_names(argv);
+        let mut variables = if console::is_runner(argv) { Hooks::silence() } else { self.hooks.variables(env) };
         variables.push((MARKS_ENV.into(), self.marks.clone().into()));
+        variables.push(console::go::defeat_cache(env));
         Injection { argv: argv.to_vec(), env: variables }
     }
 
@@ -72,17 +79,21 @@ impl Collector {
 
     /// One for each output stream. Drop it before [`Self::finish`].
     pub fn scanner(&self) -> Scanner {
-        Scanner {}
+        Scanner::new(self.seen.clone())
     }
 
     /// A test that has failed so far. Cheap enough to poll.
     pub fn first_failure(&mut self) -> Option<TestId> {
-        self.journal.catch_up(&mut self.ledger);
-        self.ledger.first_failure()
+        let mut seen = self.seen.lock();
+        self.journal.catch_up(&mut seen.ledger);
+        seen.ledger.first_failure().or_else(|| seen.cargo.first_failure())
     }
 
-    pub fn finish(mut self, started_unix_ms: f64) -> Results {
-        let problems = self.journal.finish(&mut self.ledger).into_iter().collect();
-        Results { tests: self.ledger.close(started_unix_ms), problems }
+    pub fn finish(self, started_unix_ms: f64) -> Results {
+        let Seen { mut ledger, cargo, .. } = std::mem::take(&mut *self.seen.lock());
+        cargo.events().for_each(|event| ledger.record(event));
+        let mut problems = Vec::from_iter(self.journal.finish(&mut ledger));
+        problems.extend(self.reports.read_new(&mut ledger));
+        Results { tests: ledger.close(started_unix_ms), problems }
     }
 }

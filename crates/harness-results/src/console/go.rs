@@ -1,0 +1,147 @@
+//! `go test`: plain, `-v` or `-json`.
+
+use std::collections::{BTreeMap, HashMap};
+use std::ffi::{OsStr, OsString};
+use std::time::UNIX_EPOCH;
+
+use harness_core::record::TestId;
+use serde::Deserialize;
+
+use super::milliseconds;
+use crate::hooks::set_in;
+use crate::ledger::{Event, Ledger, Step, add_line};
+
+pub(super) const CUES: &[&str] = &["=== RUN ", "--- FAIL: ", "ok  \t", "FAIL\t", "panic: ", "\"Action\":"];
+
+/// Go would replay a cached pass and run nothing. Its cache is keyed on GODEBUG, where an unknown setting does no harm;
+/// `-count=1` in GOFLAGS would hide `go env -w` and break a Makefile that hands `$(GOFLAGS)` to `go build`.
+pub(crate) fn defeat_cache(env: &BTreeMap<OsString, OsString>) -> (OsString, OsString) {
+    let ours = format!("harnessattempt={}", UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos());
+    let settings = Vec::from_iter(set_in(env, "GODEBUG").into_iter().chain([OsStr::new(&ours)]));
+    ("GODEBUG".into(), settings.join(OsStr::new(",")))
+}
+
+#[derive(Default)]
+pub(super) struct Reader {
+    console: Package,
+    /// JSON interleaves packages.
+    json: BTreeMap<String, Package>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+struct JsonLine {
+    package: String,
+    output: String,
+}
+
+impl Reader {
+    pub fn is_active(&self) -> bool {
+        self.console.speaker.is_some()
+    }
+
+    /// Returns whether the line was this runner's.
+    pub fn read(&mut self, line: &str, ledger: &mut Ledger) -> bool {
+        match line.starts_with("{\"Time\":").then(|| serde_json::from_str(line)) {
+            Some(Ok(JsonLine { package, output })) => {
+                self.json.entry(package).or_default().read(output.trim_end(), ledger)
+            }
+            _ => self.console.read(line, ledger),
+        }
+    }
+
+    pub fn flush(&mut self, ledger: &mut Ledger) {
+        self.console.close("", None, ledger);
+        self.json.iter_mut().for_each(|(name, package)| package.close(name, None, ledger));
+    }
+}
+
+/// A package's name comes after its tests.
+#[derive(Default)]
+struct Package {
+    /// Each id holds only the name as printed.
+    events: Vec<Event>,
+    /// The test whose output is being printed.
+    speaker: Option<String>,
+    output: HashMap<String, String>,
+    panic: Option<String>,
+}
+
+impl Package {
+    fn read(&mut self, line: &str, ledger: &mut Ledger) -> bool {
+        if let Some((step, name, duration_ms)) = verdict(line) {
+            self.close(name, Some((step, duration_ms)), ledger);
+        } else if let Some((verb, name)) = line.strip_prefix("=== ").and_then(|rest| rest.split_once(' ')) {
+            match verb {
+                "RUN" => self.note(name.trim(), Step::Began, None),
+                "CONT" | "NAME" if self.speaker.is_some() => self.speaker = Some(name.trim().into()),
+                _ => {}
+            }
+        } else if let Some((step, name, duration_ms)) = result(line) {
+            self.note(name, step, Some(duration_ms));
+        } else if line.starts_with("panic: ") {
+            self.panic.get_or_insert(line.into());
+            self.hear(line);
+        } else if line.starts_with("    ") {
+            self.hear(line);
+        }
+        self.speaker.is_some()
+    }
+
+    fn hear(&mut self, line: &str) {
+        if let Some(speaker) = &self.speaker {
+            add_line(self.output.entry(speaker.clone()).or_default(), line.trim());
+        }
+    }
+
+    fn note(&mut self, name: &str, step: Step, duration_ms: Option<f64>) {
+        self.events.push(Event { duration_ms, ..Event::new(TestId { file: String::new(), name: name.into() }, step) });
+        self.speaker = Some(name.into());
+    }
+
+    fn close(&mut self, package: &str, verdict: Option<(Step, Option<f64>)>, ledger: &mut Ledger) {
+        let Self { events, mut output, panic, .. } = std::mem::take(self);
+        let id = |name: &str| TestId { file: package.into(), name: name.replace('/', " > ") };
+        let explained = |step| events.iter().any(|event| event.step == step);
+        let whole = verdict.filter(|(step, _)| !explained(*step));
+        for event in events {
+            let message = (event.step == Step::Failed).then(|| output.remove(&event.id.name)).flatten();
+            ledger.record(Event { id: id(&event.id.name), message, ..event });
+        }
+        if let Some((step, duration_ms)) = whole {
+            let message = panic.filter(|_| step == Step::Failed);
+            ledger.record(Event { duration_ms, message, ..Event::new(id("(the package)"), step) });
+        }
+    }
+}
+
+/// Reads `ok  \tpackage\t0.01s` or `FAIL\tpackage [build failed]`.
+fn verdict(line: &str) -> Option<(Step, &str, Option<f64>)> {
+    let (word, rest) = line.split_once('\t')?;
+    let step = match word {
+        "ok  " => Step::Passed,
+        "FAIL" => Step::Failed,
+        _ => return None,
+    };
+    let (package, rest) = rest.split_once(['\t', ' '])?;
+    let duration_ms = rest.split(['\t', ' ']).next().and_then(milliseconds);
+    let step = if rest.ends_with("[no tests to run]") { Step::Skipped } else { step };
+    (duration_ms.is_some() || rest.starts_with("(cached)") || rest.ends_with(" failed]")).then_some((
+        step,
+        package,
+        duration_ms,
+    ))
+}
+
+/// Reads `--- FAIL: TestName/subtest (0.00s)`.
+fn result(line: &str) -> Option<(Step, &str, f64)> {
+    let (word, rest) = line.trim_start().strip_prefix("--- ")?.split_once(": ")?;
+    let step = match word {
+        "PASS" => Step::Passed,
+        "FAIL" => Step::Failed,
+        "SKIP" => Step::Skipped,
+        _ => return None,
+    };
+    let (name, time) = rest.strip_suffix(')')?.rsplit_once(" (")?;
+    Some((step, name, milliseconds(time)?))
+}

@@ -1,0 +1,139 @@
+//! Reads results from the command's output, for the runners that offer no other way.
+
+pub(crate) mod go;
+mod libtest;
+mod nextest;
+mod panic;
+
+use std::ffi::OsString;
+use std::path::Path;
+use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
+
+use aho_corasick::{AhoCorasick, MatchKind};
+use memchr::{memchr, memrchr};
+
+use crate::ledger::Ledger;
+
+/// Of a longer line only the end is read, since a progress bar redraws itself without ever ending its line.
+const LINE_LIMIT: usize = 4096;
+
+/// Until a runner has begun, only lines that hold one of these are looked at.
+static CUES: LazyLock<AhoCorasick> = LazyLock::new(|| {
+    let cues = [libtest::CUES, nextest::CUES, go::CUES].concat();
+    AhoCorasick::builder().match_kind(MatchKind::LeftmostFirst).build(cues).expect("a few short patterns fit")
+});
+
+/// What all streams have shown so far.
+#[derive(Default)]
+pub(crate) struct Seen {
+    pub ledger: Ledger,
+    pub cargo: libtest::Runs,
+    /// nextest runs test binaries, whose own output says the same again.
+    pub under_nextest: bool,
+}
+
+#[derive(Clone, Default)]
+pub(crate) struct Shared(Arc<Mutex<Seen>>);
+
+impl Shared {
+    pub fn lock(&self) -> MutexGuard<'_, Seen> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// Whether the command itself is one of these runners.
+pub(crate) fn is_runner(argv: &[OsString]) -> bool {
+    let [program, verb, ..] = argv else { return false };
+    let program = Path::new(program).file_name().and_then(|name| name.to_str());
+    matches!((program, verb.to_str()), (Some("cargo" | "go"), Some("test")) | (Some("cargo"), Some("nextest")))
+}
+
+/// Reads one output stream of the command.
+pub struct Scanner {
+    seen: Shared,
+    /// A line whose end has not come yet.
+    partial: Vec<u8>,
+    libtest: libtest::Reader,
+    nextest: nextest::Reader,
+    go: go::Reader,
+}
+
+impl Scanner {
+    pub(crate) fn new(seen: Shared) -> Self {
+        let (libtest, nextest, go) = Default::default();
+        Self { seen, partial: Vec::new(), libtest, nextest, go }
+    }
+
+    pub fn feed(&mut self, output: &[u8]) {
+        let Some((first_end, last_end)) =
+            memchr(b'\n', output).and_then(|first| Some((first, memrchr(b'\n', output)?)))
+        else {
+            return self.extend_partial(output);
+        };
+        self.extend_partial(&output[..first_end]);
+        self.end_partial();
+        let mut lines = &output[first_end + 1..=last_end];
+        while let Some((start, end)) = self.next_line(lines) {
+            self.read(&lines[start.max(end.saturating_sub(LINE_LIMIT))..end]);
+            lines = &lines[end + 1..];
+        }
+        self.extend_partial(&output[last_end + 1..]);
+    }
+
+    /// The bounds of the next line that may matter.
+    fn next_line(&self, lines: &[u8]) -> Option<(usize, usize)> {
+        let within = if self.in_a_run() { 0 } else { CUES.find(lines)?.start() };
+        let start = memrchr(b'\n', &lines[..within]).map_or(0, |end| end + 1);
+        Some((start, within + memchr(b'\n', &lines[within..])?))
+    }
+
+    fn in_a_run(&self) -> bool {
+        self.libtest.is_active() || self.nextest.is_active() || self.go.is_active()
+    }
+
+    fn extend_partial(&mut self, more: &[u8]) {
+        let more = &more[more.len().saturating_sub(LINE_LIMIT)..];
+        self.partial.drain(..(self.partial.len() + more.len()).saturating_sub(LINE_LIMIT));
+        self.partial.extend_from_slice(more);
+    }
+
+    fn end_partial(&mut self) {
+        let line = std::mem::take(&mut self.partial);
+        if self.in_a_run() || CUES.is_match(&line) {
+            self.read(&line);
+        }
+    }
+
+    fn read(&mut self, raw: &[u8]) {
+        let text = String::from_utf8_lossy(raw);
+        let text = text.trim_end_matches('\r').rsplit('\r').next().unwrap_or_default();
+        let plain;
+        let line = if text.contains('\x1b') {
+            // Some terminals' reset sequence ends in a shift-in.
+            plain = ::console::strip_ansi_codes(text).replace('\x0f', "");
+            &plain
+        } else {
+            text
+        };
+        // What one runner's tests print is not another runner's report.
+        let seen = &mut *self.seen.lock();
+        let _ = (!self.libtest.is_quoting() && self.nextest.read(line, seen))
+            || self.libtest.read(line, seen)
+            || self.go.read(line, &mut seen.ledger);
+    }
+}
+
+impl Drop for Scanner {
+    fn drop(&mut self) {
+        self.end_partial();
+        let seen = &mut *self.seen.lock();
+        self.libtest.flush(&mut seen.cargo);
+        self.nextest.flush(&mut seen.ledger);
+        self.go.flush(&mut seen.ledger);
+    }
+}
+
+/// Reads `0.25s`.
+fn milliseconds(seconds: &str) -> Option<f64> {
+    Some(seconds.trim().strip_suffix('s')?.parse::<f64>().ok()? * 1e3)
+}

@@ -1,0 +1,82 @@
+//! Finds the JUnit files that an attempt wrote.
+
+use std::collections::BTreeMap;
+use std::fs::{File, Metadata};
+use std::io::{self, Read};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use crate::junit;
+use crate::ledger::{Ledger, Numbering};
+
+const SIZE_LIMIT_MIB: u64 = 128;
+
+/// Changes whenever a file is written or replaced, whatever its modification time is set to.
+type Stamp = (u64, u64, i64, i64);
+
+fn stamp(file: &Metadata) -> Stamp {
+    (file.ino(), file.len(), file.ctime(), file.ctime_nsec())
+}
+
+pub(crate) struct Reports {
+    cwd: PathBuf,
+    globs: Vec<String>,
+    older: BTreeMap<PathBuf, Stamp>,
+}
+
+impl Reports {
+    pub fn before_attempt(cwd: &Path, globs: &[String]) -> io::Result<Self> {
+        let mut older = BTreeMap::new();
+        for glob in globs {
+            older.extend(matches(cwd, glob)?);
+        }
+        Ok(Self { cwd: cwd.into(), globs: globs.into(), older })
+    }
+
+    /// Returns the problems.
+    pub fn read_new(&self, ledger: &mut Ledger) -> Vec<String> {
+        let mut problems = Vec::new();
+        let mut written = BTreeMap::new();
+        for glob in &self.globs {
+            let mut files = matches(&self.cwd, glob).unwrap_or_default();
+            files.retain(|(path, stamp)| self.older.get(path) != Some(stamp));
+            if files.is_empty() {
+                problems.push(format!("the attempt wrote no report that matches --junit {glob}"));
+            }
+            written.extend(files);
+        }
+        let mut numbering = Numbering::default();
+        for path in written.keys() {
+            let problem = match read(path) {
+                Ok(bytes) => junit::read(&bytes, &mut numbering, ledger).err().map(|problem| problem.to_string()),
+                Err(error) => Some(format!("cannot be read: {error}")),
+            };
+            let name = path.strip_prefix(&self.cwd).unwrap_or(path).display();
+            problems.extend(problem.map(|problem| format!("the report {name} {problem}")));
+        }
+        problems
+    }
+}
+
+fn matches(cwd: &Path, glob: &str) -> io::Result<Vec<(PathBuf, Stamp)>> {
+    let pattern = Path::new(&glob::Pattern::escape(&cwd.to_string_lossy())).join(glob);
+    let paths = glob::glob(&pattern.to_string_lossy()).map_err(|error| {
+        let message = format!("--junit {glob}: {}; write a pattern such as 'reports/**/*.xml'", error.msg);
+        io::Error::new(io::ErrorKind::InvalidInput, message)
+    })?;
+    let stamped = |path: PathBuf| path.metadata().ok().filter(Metadata::is_file).map(|file| (path, stamp(&file)));
+    Ok(paths.flatten().filter_map(stamped).collect())
+}
+
+fn read(path: &Path) -> io::Result<Vec<u8>> {
+    let file = File::open(path)?;
+    let size = file.metadata()?.len();
+    if size > SIZE_LIMIT_MIB << 20 {
+        return Err(io::Error::other(format!(
+            "it is over {SIZE_LIMIT_MIB} MiB; split it, or leave the tests' output out"
+        )));
+    }
+    let mut bytes = Vec::with_capacity(size as usize);
+    file.take(size).read_to_end(&mut bytes)?;
+    Ok(bytes)
+}
