@@ -5,8 +5,10 @@ use std::os::fd::{AsFd, AsRawFd, FromRawFd, OwnedFd};
 
 use anyhow::{Context, Result, ensure};
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
+use nix::sched::{CpuSet, sched_getaffinity, sched_setaffinity};
 use nix::sys::signal::Signal;
 use nix::sys::socket::{getsockopt, sockopt};
+use nix::unistd::Pid;
 use procfs::FromRead;
 use procfs::process::Stat;
 use serde::{Deserialize, Serialize};
@@ -77,6 +79,10 @@ impl Process {
         Ok(Self { pid, fd: unsafe { OwnedFd::from_raw_fd(fd as i32) } })
     }
 
+    pub fn try_clone(&self) -> io::Result<Self> {
+        Ok(Self { pid: self.pid, fd: self.fd.try_clone()? })
+    }
+
     /// While this holds, what was read under `/proc/PID` was about this process.
     pub fn is_alive(&self) -> bool {
         poll(&mut [PollFd::new(self.fd.as_fd(), PollFlags::POLLIN)], PollTimeout::ZERO) != Ok(1)
@@ -111,6 +117,25 @@ impl Process {
         // Reached alive only when descriptors have run out.
         while self.is_alive() {
             tokio::time::sleep(std::time::Duration::from_millis(200)).await;
+        }
+    }
+}
+
+/// Puts a process's affinity back when dropped. Before Linux 6.2, any change of cpuset resets it.
+pub struct Affinity(Pid, nix::Result<CpuSet>);
+
+impl Affinity {
+    pub fn of(pid: i32) -> Self {
+        Self(Pid::from_raw(pid), sched_getaffinity(Pid::from_raw(pid)))
+    }
+}
+
+impl Drop for Affinity {
+    fn drop(&mut self) {
+        if let Ok(before) = &self.1
+            && sched_getaffinity(self.0).is_ok_and(|now| now != *before)
+        {
+            let _ = sched_setaffinity(self.0, before);
         }
     }
 }

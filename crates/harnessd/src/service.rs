@@ -33,9 +33,15 @@ pub struct Options {
     /// Clean up after a daemon that died, leave jobs running, and exit
     #[arg(long)]
     sweep: bool,
+    /// Wait for standard input to close, as the first process of a new scope
+    #[arg(long, hide = true)]
+    anchor: bool,
 }
 
 pub fn run(options: &Options) -> Result<()> {
+    if options.anchor {
+        return Ok(std::io::copy(&mut std::io::stdin(), &mut std::io::sink()).map(drop)?);
+    }
     let activated = crate::process::activated_socket()?;
     crate::start_logging(tracing::Level::INFO);
     // A mistake in the configuration must not prevent a clean-up.

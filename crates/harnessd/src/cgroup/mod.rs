@@ -15,8 +15,10 @@ use std::fs;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
+
+use crate::process::Process;
 
 /// Starts the name of every cgroup that we make in someone else's.
 const PREFIX: &str = "harness-";
@@ -120,12 +122,30 @@ impl Cgroup {
         if words.is_empty() { Ok(()) } else { self.write("cgroup.subtree_control", words) }
     }
 
-    pub fn admit(&self, pid: i32) -> Result<()> {
+    fn admit(&self, pid: i32) -> Result<()> {
         self.write("cgroup.procs", pid)
     }
 
+    /// `cgroup.procs` takes only a number. If the process outlives the write, the number was still its own;
+    /// if not, any stranger that had taken it goes to `elsewhere`, out of reach of limits and kills.
+    pub fn admit_held(&self, process: &Process, elsewhere: &Self) -> Result<()> {
+        let moved = if process.is_alive() { self.admit(process.pid) } else { Ok(()) };
+        if process.is_alive() {
+            return moved;
+        }
+        if self.pids().contains(&process.pid) {
+            elsewhere.admit(process.pid)?;
+        }
+        bail!("process {} exited before it could join {self}", process.pid)
+    }
+
+    /// The processes in it and beneath it.
+    fn occupants(&self) -> Vec<i32> {
+        self.subtree().iter().flat_map(Self::pids).collect()
+    }
+
     /// Processes in another pid namespace read as 0 and are left out.
-    pub fn pids(&self) -> Vec<i32> {
+    fn pids(&self) -> Vec<i32> {
         let listed = self.read("cgroup.procs").unwrap_or_default();
         listed.lines().filter_map(|pid| pid.parse().ok()).filter(|&pid| pid > 0).collect()
     }

@@ -20,6 +20,7 @@ use serde::{Deserialize, Serialize};
 
 use super::host::{Host, Obstacle};
 use super::{Cgroup, Controller, LEAF, PREFIX};
+use crate::process::{Affinity, Process};
 
 /// A sandbox's part of one hierarchy.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -150,15 +151,20 @@ impl Tree {
     pub fn pids(&self) -> Vec<i32> {
         let branches = self.branches.iter().filter(|branch| !branch.is_flat());
         let groups = branches.flat_map(|branch| self.commands().map(|role| branch.group(role)));
-        let mut pids: Vec<_> = groups.flat_map(|group| group.subtree()).flat_map(|cgroup| cgroup.pids()).collect();
+        let mut pids: Vec<_> = groups.flat_map(|group| group.occupants()).collect();
         pids.sort_unstable();
         pids.dedup();
         pids
     }
 
+    pub fn admit(&self, process: &Process, role: Role) -> Result<()> {
+        let _affinity = Affinity::of(process.pid);
+        self.branches.iter().try_for_each(|branch| branch.leaf(role).admit_held(process, &branch.origin))
+    }
+
     /// Moves a process that is anywhere in the sandbox back to where the owner was.
     pub fn evict(&self, pid: i32) -> Result<()> {
-        let holds = |branch: &&Branch| branch.top.subtree().iter().any(|cgroup| cgroup.pids().contains(&pid));
+        let holds = |branch: &&Branch| branch.top.occupants().contains(&pid);
         self.branches.iter().filter(holds).try_for_each(|branch| branch.origin.admit(pid))
     }
 }

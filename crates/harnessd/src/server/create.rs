@@ -8,7 +8,7 @@ use harness_core::profile::Io;
 use harness_core::protocol::{JobSpec, Role, Sandbox, SandboxSpec, Slots};
 use harness_core::units::Bytes;
 
-use super::{Server, place};
+use super::Server;
 use crate::cgroup::host::{Host, Obstacle};
 use crate::cgroup::tree::Tree;
 use crate::cgroup::{Controller, cpu, limits, teardown};
@@ -160,7 +160,7 @@ impl Server {
                 lease
             }
         };
-        self.or_undo(&lease, place::admit(&lease.tree, owner, Role::Command))?;
+        self.or_undo(&lease, lease.tree.admit(owner, Role::Command))?;
         let sandbox = Sandbox { id: lease.id, cpus: Vec::new(), unenforced: Vec::new(), cgroups: lease.tree.tops() };
         Ok((lease, sandbox))
     }

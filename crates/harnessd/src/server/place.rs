@@ -1,10 +1,9 @@
 //! Decides whose processes a client may move, and moves them.
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use harness_core::protocol::{Member, Role};
 
 use super::Live;
-use crate::cgroup::tree::Tree;
 use crate::locked;
 use crate::process::{Peer, Process};
 
@@ -36,7 +35,7 @@ pub fn members(live: &Live, peer: &Peer, members: &[Member], strict: bool) -> Re
             ensure!(room || !strict, "sandbox {} has all the neighbours that it asked for", lease.id);
             meter.add_neighbour(pid);
         }
-        admit(&lease.tree, &process, role)?;
+        lease.tree.admit(&process, role)?;
     }
     Ok(())
 }
@@ -51,17 +50,4 @@ pub fn ancestor(peer: &Peer, pid: i32) -> Result<Process> {
         "process {pid} is not an ancestor of the client with the same user"
     );
     Ok(process)
-}
-
-pub fn admit(tree: &Tree, process: &Process, role: Role) -> Result<()> {
-    for branch in &tree.branches {
-        let moved = if process.is_alive() { branch.leaf(role).admit(process.pid) } else { Ok(()) };
-        // `cgroup.procs` takes only a number. If the process lives on, the number was still its own.
-        if !process.is_alive() {
-            tree.evict(process.pid)?;
-            bail!("process {} exited before it could join the sandbox", process.pid);
-        }
-        moved?;
-    }
-    Ok(())
 }

@@ -50,8 +50,13 @@ fn silent_slow_and_flooding_clients_do_not_keep_another_waiting() {
 #[test]
 fn a_connection_over_the_users_cap_is_refused_until_one_closes() {
     let service = Service::start("[per_user]\nconnections = 1");
-    let first = service.client();
+    let connect = || harnessd::client::Daemon::connect_to(&service.socket()).ok();
+    let mut first = None;
+    until("the only connection", || {
+        first = connect();
+        first.is_some()
+    });
     assert!(service.raw().refusal().contains("per_user.connections"));
     drop(first);
-    until("a free connection", || harnessd::client::Daemon::connect_to(&service.socket()).is_ok());
+    until("a free connection", || connect().is_some());
 }

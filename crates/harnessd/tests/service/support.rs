@@ -35,7 +35,11 @@ impl Service {
     pub fn start(config: &str) -> Self {
         let directory = tempfile::tempdir().unwrap();
         std::fs::write(directory.path().join("config.toml"), config).unwrap();
-        Self { child: launch(directory.path()), directory }
+        let service = Self { child: launch(directory.path()), directory };
+        // On cgroup v2 the first sandbox moves this process, which must not happen under a running test.
+        static SETTLED: std::sync::Once = std::sync::Once::new();
+        SETTLED.call_once(|| drop(service.raw().greeted().call(&Request::Settle)));
+        service
     }
 
     pub fn socket(&self) -> PathBuf {
@@ -138,7 +142,7 @@ pub fn sandbox(daemon: &Daemon, spec: SandboxSpec) -> Option<Sandbox> {
     let Some(missing) = sandbox.unenforced.first() else { return Some(sandbox) };
     assert!(std::env::var_os("CI").is_none(), "CI skips no test: {missing:?}");
     // Past the test runner's capture.
-    writeln!(std::io::stderr(), "SKIPPED {}: {}", std::thread::current().name().unwrap(), missing.cause).unwrap();
+    let _ = writeln!(std::io::stderr(), "SKIPPED {}: {}", std::thread::current().name().unwrap(), missing.cause);
     None
 }
 

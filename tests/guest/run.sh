@@ -1,0 +1,47 @@
+#!/bin/bash
+# Run the scripts in cases/ in a guest with systemd and cgroup v2: run.sh [NAME...]
+#
+# With names, only the cases whose file names contain one of them.
+# A case is a bash script that sources lib.sh, runs as root and passes by exiting 0.
+# All share one boot, but for those with a line "# boot: hybrid", which share a cgroup v1 boot.
+# A line "# tests: TARGET" builds that test target for the case's `rust_tests`.
+# VERBOSE=1 shows the output of cases that pass.
+set -euo pipefail
+cd "$(dirname "$(readlink -f "$0")")/../.."
+
+v2=() hybrid=()
+for case in tests/guest/cases/*.sh; do
+    for name in "${@:-}"; do
+        [[ ${case##*/} == *"$name"* ]] || continue
+        if grep -qx '# boot: hybrid' "$case"; then hybrid+=("$case"); else v2+=("$case"); fi
+        break
+    done
+done
+((${#v2[@]} + ${#hybrid[@]})) || { echo "run.sh: no case in tests/guest/cases matches: $*" >&2; exit 125; }
+
+targets=()
+while read -r target; do
+    targets+=(--test "$target")
+done < <(sed -n 's/^# tests: //p' "${v2[@]}" "${hybrid[@]}" | sort -u)
+
+mkdir -p target
+stage=$(mktemp -d target/guest.XXXXXX)
+trap 'rm -rf "$stage"' EXIT
+cargo build --quiet --workspace --bins "${targets[@]}" --message-format=json-render-diagnostics |
+    sed -n 's/.*"executable":"\([^"]*\)".*/\1/p' |
+    while read -r file; do
+        name=${file##*/}
+        if [[ $file == */deps/* ]]; then name=test-${name%-*}; fi
+        # Symbols would take longer to copy into the guest than some cases take to run.
+        install -s "$file" "$stage/$name"
+    done
+
+status=0
+boot() { # KERNEL-ARGUMENTS CASE...
+    (($# > 1)) || return 0
+    GUEST_APPEND=$1 tests/guest/guest.sh . tests/guest/inside.sh "$PWD" "$stage" "${VERBOSE:-}" "${CI:-}" "${@:2}" ||
+        status=$?
+}
+boot "" "${v2[@]}"
+boot systemd.unified_cgroup_hierarchy=0 "${hybrid[@]}"
+exit $status
