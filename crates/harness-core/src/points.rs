@@ -13,6 +13,11 @@ use crate::units::Span;
 pub const MARKS_ENV: &str = "HARNESS_MARKS";
 pub const MARK_OFFSET: u64 = 0x4841_524B;
 
+/// The name of the process, and of the thread, that runs the test.
+pub const OWN: &str = "test";
+/// Matches every process or thread.
+pub const ANY: &str = "*";
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Mark {
     Begin(TestId),
@@ -55,9 +60,9 @@ pub struct Hold {
     /// Points count from this test's beginning to its end; without it, from the command's start.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub test: Option<TestId>,
-    /// The program and its first operand, as in `node server/api.mjs`; `*` is any process.
+    /// The program and its first operand, as in `node server/api.mjs`; or [`OWN`], or [`ANY`].
     pub process: String,
-    /// `main`, `thread N` by order of birth, or `new N` among those born in the test; `*` is any thread.
+    /// `main`, `thread N` by order of birth, or `new N` among those born in the test; or [`OWN`], or [`ANY`].
     pub thread: String,
     /// Without it, points of every kind count.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -116,6 +121,8 @@ pub enum Relation {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Census {
     pub test: Option<TestId>,
+    /// Since the command's start.
+    pub began_ms: f32,
     pub duration_ms: f32,
     pub threads: Vec<ThreadPoints>,
 }

@@ -1,0 +1,98 @@
+//! The ptrace and wait calls that nix lacks, or that it cannot make for real-time signals.
+//! All of them are the same on every architecture.
+
+use std::io::IoSliceMut;
+use std::time::Duration;
+
+use libc::pid_t;
+use nix::errno::Errno;
+use nix::sys::signal::{SigSet, Signal};
+use nix::sys::time::TimeSpec;
+use nix::sys::uio::{RemoteIoVec, process_vm_readv};
+use nix::unistd::Pid;
+
+const GETSIGMASK: u32 = 0x420A;
+const SETSIGMASK: u32 = 0x420B;
+const GET_SYSCALL_INFO: u32 = 0x420E;
+
+/// The kernel's `ptrace_syscall_info`.
+#[derive(Default)]
+#[repr(C)]
+pub struct CallInfo {
+    header: [u64; 3],
+    /// The call's number at its entry, and its result at its exit.
+    pub number_or_result: i64,
+    pub args: [u64; 6],
+    tail: u64,
+}
+
+#[derive(Clone, Copy)]
+pub enum Resume {
+    /// Until the next filtered call.
+    Freely,
+    /// Until the current call returns.
+    ToCallExit,
+    /// It stays in its group stop, and SIGCONT can end that.
+    Listening,
+}
+
+/// # Safety
+/// `address` and `data` must be what `request` expects, and any memory they name must be valid for it.
+unsafe fn ptrace(request: u32, tid: pid_t, address: usize, data: usize) -> nix::Result<()> {
+    // SAFETY: the caller's promise.
+    Errno::result(unsafe { libc::syscall(libc::SYS_ptrace, request, tid, address, data) }).map(drop)
+}
+
+/// A thread may be killed at any moment, and its death is reported anyway, so failure is of no interest.
+pub fn resume(tid: pid_t, how: Resume, signal: i32) {
+    let request = match how {
+        Resume::Freely => libc::PTRACE_CONT,
+        Resume::ToCallExit => libc::PTRACE_SYSCALL,
+        Resume::Listening => libc::PTRACE_LISTEN,
+    };
+    // SAFETY: these requests touch none of our memory.
+    let _ = unsafe { ptrace(request as _, tid, 0, signal as usize) };
+}
+
+pub fn call_info(tid: pid_t) -> nix::Result<CallInfo> {
+    let mut info = CallInfo::default();
+    // SAFETY: the kernel writes at most the given size into `info`.
+    unsafe { ptrace(GET_SYSCALL_INFO, tid, size_of::<CallInfo>(), &raw mut info as usize) }?;
+    Ok(info)
+}
+
+pub fn signal_mask(tid: pid_t) -> nix::Result<u64> {
+    let mut mask = 0_u64;
+    // SAFETY: the kernel writes one 64-bit signal set into `mask`.
+    unsafe { ptrace(GETSIGMASK, tid, size_of::<u64>(), &raw mut mask as usize) }?;
+    Ok(mask)
+}
+
+pub fn set_signal_mask(tid: pid_t, mask: u64) -> nix::Result<()> {
+    // SAFETY: the kernel reads one 64-bit signal set from `mask`.
+    unsafe { ptrace(SETSIGMASK, tid, size_of::<u64>(), &raw const mask as usize) }
+}
+
+pub fn read_memory(tid: pid_t, address: u64, into: &mut [u8]) -> Option<()> {
+    let remote = RemoteIoVec { base: address as usize, len: into.len() };
+    let read = process_vm_readv(Pid::from_raw(tid), &mut [IoSliceMut::new(into)], &[remote]).ok()?;
+    (read == remote.len).then_some(())
+}
+
+/// The next thread to stop or end, with its raw status; `None` if `limit` passes first.
+/// SIGCHLD must be blocked in every thread of this process.
+pub fn wait(limit: Option<Duration>) -> nix::Result<Option<(pid_t, i32)>> {
+    let flags = libc::__WALL | libc::WUNTRACED | if limit.is_some() { libc::WNOHANG } else { 0 };
+    let mut status = 0;
+    // SAFETY: `status` is a valid place for the result.
+    match (Errno::result(unsafe { libc::waitpid(-1, &mut status, flags) }), limit) {
+        (Ok(0), Some(limit)) => {
+            let (child, limit) = (SigSet::from(Signal::SIGCHLD), TimeSpec::from(limit));
+            // SAFETY: both arguments are valid for the call, and no signal information is asked for.
+            unsafe { libc::sigtimedwait(child.as_ref(), std::ptr::null_mut(), limit.as_ref()) };
+            Ok(None)
+        }
+        (Err(Errno::EINTR), _) => Ok(None),
+        (result, _) => result.map(|tid| Some((tid, status))),
+    }
+}
