@@ -31,8 +31,8 @@ pub struct Plan {
 pub enum Event {
     /// The first process ended, with this raw wait status.
     Ended(i32),
-    /// The first process was stopped by this signal.
-    Stopped(i32),
+    /// The first process was stopped by a signal.
+    Stopped,
     Held(Delay),
     Counted(Census),
 }
@@ -48,6 +48,7 @@ struct Thread {
 /// Reaps every child of this process; yields events until none is left.
 pub struct Tracer {
     first: pid_t,
+    traced: bool,
     start: Instant,
     cwd: PathBuf,
     threads: HashMap<pid_t, Thread>,
@@ -65,20 +66,27 @@ impl Tracer {
         let follow = Options::PTRACE_O_TRACECLONE | Options::PTRACE_O_TRACEFORK | Options::PTRACE_O_TRACEVFORK;
         let stops = Options::PTRACE_O_TRACEEXEC | Options::PTRACE_O_TRACESECCOMP | Options::PTRACE_O_TRACESYSGOOD;
         nix::sys::ptrace::seize(child, follow | stops | Options::PTRACE_O_EXITKILL)?;
-        let mut tracer = Self {
-            first: child.as_raw(),
-            start: Instant::now(),
-            cwd: std::env::current_dir().unwrap_or_default(),
-            threads: HashMap::new(),
-            scopes: Scopes::new(plan.holds, plan.count_start_up),
-            budget: DelayBudget::new(plan.bound),
-            held: BTreeSet::new(),
-            events: VecDeque::new(),
-        };
+        let (scopes, budget) = (Scopes::new(plan.holds, plan.count_start_up), DelayBudget::new(plan.bound));
+        let mut tracer = Self { traced: true, scopes, budget, ..Self::reaper(child) };
         if let Some(thread) = tracer.thread(child.as_raw()) {
             thread.started = true;
         }
         Ok(tracer)
+    }
+
+    /// Traces nothing, and reports only that the child stops or ends.
+    pub fn reaper(child: Pid) -> Self {
+        Self {
+            first: child.as_raw(),
+            traced: false,
+            start: Instant::now(),
+            cwd: std::env::current_dir().unwrap_or_default(),
+            threads: HashMap::new(),
+            scopes: Scopes::new(Vec::new(), false),
+            budget: DelayBudget::new(Duration::ZERO),
+            held: BTreeSet::new(),
+            events: VecDeque::new(),
+        }
     }
 
     /// Times in events count from now.
@@ -131,6 +139,10 @@ impl Tracer {
             }
             return;
         }
+        if !self.traced {
+            self.events.extend((tid == self.first).then_some(Event::Stopped));
+            return;
+        }
         const CALL_EXIT: i32 = libc::SIGTRAP | 0x80;
         // `None` means that the thread vanished meanwhile, or that there is nothing to do but let it go on.
         let answered = match (status >> 16, libc::WSTOPSIG(status)) {
@@ -138,8 +150,8 @@ impl Tracer {
             (0, CALL_EXIT) => self.on_call_exit(tid),
             (0, signal) => return ptrace::resume(tid, Resume::Freely, signal),
             (libc::PTRACE_EVENT_STOP, libc::SIGTRAP) => self.on_trap(tid),
-            (libc::PTRACE_EVENT_STOP, signal) => {
-                self.events.extend((tid == self.first).then_some(Event::Stopped(signal)));
+            (libc::PTRACE_EVENT_STOP, _) => {
+                self.events.extend((tid == self.first).then_some(Event::Stopped));
                 return ptrace::resume(tid, Resume::Listening, 0);
             }
             (libc::PTRACE_EVENT_EXEC, _) => self.on_exec(tid),

@@ -1,0 +1,180 @@
+//! One copy of the command, from its fork to its record.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use anyhow::{Context, Result};
+use harness_core::points::Census;
+use harness_core::protocol::{Member, Role};
+use harness_core::record::{Attempt, Counters, Outcome, TestId, TestResult, TestStatus};
+use harness_results::Collector;
+
+use super::contention::Contention;
+use super::watch::{Watch, Watched};
+use super::{Leased, Plan, Setting};
+use crate::evidence::Watcher;
+use crate::keeper::{Group, Keeper, Launch, Trace};
+use crate::signals::{self, Stopwatch};
+use crate::stalls::Target;
+use crate::streams::{Console, Relaying, Streams};
+
+pub struct Executed {
+    pub attempt: Attempt,
+    pub census: Vec<Census>,
+    pub started: bool,
+    pub marked: bool,
+}
+
+/// The command, forked and waiting.
+pub struct Execution<'a> {
+    plan: &'a Plan,
+    setting: &'a Setting<'a>,
+    leased: &'a Leased<'a>,
+    copy: u32,
+    keeper: Keeper,
+    pid: i32,
+    group: Group,
+    collector: Collector,
+    relaying: Relaying,
+}
+
+impl<'a> Execution<'a> {
+    pub fn prepare(plan: &'a Plan, setting: &'a Setting, leased: &'a Leased, copy: u32) -> Result<Self> {
+        let (streams, ends) = Streams::open(if copy == 0 { plan.console } else { Console::Hidden })?;
+        let group = streams.group;
+        let mut keeper = Keeper::spawn(ends, group == Group::Detached)?;
+        let cwd = std::env::current_dir().context("the working directory is gone")?;
+        let collector = Collector::new(&keeper.scratch, &cwd, &setting.options.junit)
+            .context("cannot prepare to collect results")?;
+
+        let profile = &plan.profile;
+        let mut env: Vec<(OsString, OsString)> =
+            profile.env.iter().map(|(name, value)| (name.into(), value.into())).collect();
+        if plan.copies > 1 {
+            let temporary = keeper.scratch.join("tmp");
+            std::fs::create_dir(&temporary)?;
+            env.extend([("HARNESS_COPY".into(), copy.to_string().into()), ("TMPDIR".into(), temporary.into())]);
+        }
+        let whole: BTreeMap<_, _> = std::env::vars_os().chain(env.iter().cloned()).collect();
+        let injection = collector.inject(&setting.options.command, &whole);
+        env.extend(injection.env);
+
+        let trace = (copy == 0 && (plan.census || !profile.holds.is_empty())).then(|| Trace {
+            holds: profile.holds.clone(),
+            bound: profile.realism_bound(),
+            census: plan.census,
+            count_start_up: plan.census && !setting.expect_marks,
+        });
+        let pid =
+            keeper.fork(&Launch { argv: injection.argv, env, cpus: leased.sandbox.cpus.clone(), group, trace })?;
+        let relaying = streams.relay(setting.logs[copy as usize].as_deref(), Some(&collector), setting.progress)?;
+        Ok(Self { plan, setting, leased, copy, keeper, pid, group, collector, relaying })
+    }
+
+    /// The first copy brings the `contention`.
+    pub fn run(mut self, contention: Option<&mut Contention>) -> Result<Executed> {
+        let load = contention.as_ref().map(|contention| contention.members()).unwrap_or_default();
+        let role = if self.copy == 0 { Role::Command } else { Role::Copy(self.copy) };
+        let members = [&[Member { pid: self.pid, role }], &load[..]].concat();
+        self.leased.daemon.place(self.leased.sandbox.id, &members)?;
+        let mut watcher = Watcher::before(&self.plan.profile, self.setting.options.on_failure.as_deref());
+        contention.as_ref().map(|contention| contention.arm()).transpose()?;
+
+        let (suspensions, started_at) = (signals::suspensions(), SystemTime::now());
+        let (clock, over, root) = (Stopwatch::start(), AtomicBool::new(false), self.keeper.pid());
+        let marks = self.collector.marks_path().to_owned();
+        let (watched, stalls) = std::thread::scope(|scope| {
+            let (target, over) = (Target::new(root, Some(&marks), clock), &over);
+            let driver = contention.map(|contention| scope.spawn(move || contention.drive(target, over)));
+            let call_off = || {
+                over.store(true, SeqCst);
+                driver.iter().for_each(|driver| driver.thread().unpark());
+            };
+            let watch = Watch {
+                setting: self.setting,
+                leased: self.leased,
+                plan: self.plan,
+                command: self.pid,
+                group: self.group,
+                load: load.iter().map(|member| member.pid).collect(),
+                clock,
+                call_off: &call_off,
+            };
+            let watched = watch.run(&mut self.keeper, &mut watcher, &mut self.collector);
+            call_off();
+            (watched, driver.map(|driver| driver.join().expect("the stall driver panicked")))
+        });
+        let (mut watched, stalls) = (watched?, stalls.transpose()?);
+        watched.delays.extend(stalls.into_iter().flatten());
+        watched.delays.sort_by(|a, b| a.at_ms.total_cmp(&b.at_ms));
+        if signals::suspensions() != suspensions && watched.outcome.counts() {
+            watched.outcome = Outcome::Suspended(watched.outcome.status());
+        }
+        Ok(self.record(watched, watcher, started_at))
+    }
+
+    fn record(self, watched: Watched, watcher: Watcher, started_at: SystemTime) -> Executed {
+        let Watched { outcome, duration_ms, .. } = watched;
+        let (output, mut notes) = self.relaying.finish();
+        let started_unix = started_at.duration_since(UNIX_EPOCH).unwrap_or_default();
+        let marked = self.collector.marks_path().metadata().is_ok_and(|marks| marks.len() > 0);
+        let results = self.collector.finish(started_unix.as_secs_f64() * 1e3);
+        notes.extend(results.problems);
+
+        let mut tests = results.tests;
+        let explained = tests.iter().any(|test| matches!(test.status, TestStatus::Failed | TestStatus::Unfinished));
+        if tests.is_empty() || (outcome.failed() && !explained) {
+            tests.push(whole_command(outcome, duration_ms, &output));
+        }
+        let at_fault = |test: &&TestResult| {
+            test.status.is_failure() || (outcome.failed() && test.status == TestStatus::Unfinished)
+        };
+        let evidence = watcher.finish(tests.iter().find(at_fault).filter(|_| outcome.counts()).map(|test| &test.id));
+
+        // The sandbox's counters are the first copy's.
+        let (totals, timeline) = match self.copy {
+            0 => (watched.totals, watched.timeline),
+            _ => (Counters::default(), Vec::new()),
+        };
+        let attempt = Attempt {
+            number: self.setting.number + self.copy,
+            seed: self.setting.seed,
+            idle: self.plan.idle,
+            copy: (self.plan.copies > 1).then_some(self.copy),
+            conditions: self.setting.conditions.clone(),
+            started_unix_ms: started_unix.as_millis() as u64,
+            duration_ms,
+            outcome,
+            unenforced: self.leased.sandbox.unenforced.clone(),
+            totals: Counters { cpu_usec: totals.cpu_usec.or(watched.reaped_cpu_usec), ..totals },
+            timeline,
+            delays: watched.delays,
+            tests,
+            evidence,
+            notes,
+        };
+        Executed { attempt, census: watched.census, started: watched.started, marked }
+    }
+}
+
+fn whole_command(outcome: Outcome, duration_ms: f64, output: &str) -> TestResult {
+    let status = match outcome {
+        Outcome::Exited(0) => TestStatus::Passed,
+        outcome if outcome.failed() => TestStatus::Failed,
+        _ => TestStatus::Unfinished,
+    };
+    let message = outcome.failed().then(|| {
+        let output = console::strip_ansi_codes(output);
+        // Lines of a stack trace, and the source line that Node quotes, say less than the message does.
+        let is_trace = |line: &str| ["at ", "throw "].iter().any(|start| line.trim_start().starts_with(start));
+        let with = |word| output.lines().find(|line| !is_trace(line) && line.to_lowercase().contains(word));
+        let telling = ["error", "assert", "panic", "not ok", "fail"].into_iter().find_map(with);
+        let last = || output.lines().rfind(|line| !line.trim().is_empty());
+        let headline =
+            telling.or_else(last).map_or_else(|| format!("status {}", outcome.status()), |line| line.trim().to_owned());
+        format!("{headline}\n{output}")
+    });
+    TestResult { id: TestId::whole_command(), status, started_ms: Some(0.0), duration_ms: Some(duration_ms), message }
+}

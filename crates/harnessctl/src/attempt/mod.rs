@@ -1,0 +1,106 @@
+//! One attempt: a sandbox, the load beside the command, and the command's copies. Nothing here prints.
+
+mod contention;
+mod execution;
+mod sampler;
+mod sandbox;
+mod watch;
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::Result;
+use harness_core::points::Census;
+use harness_core::profile::Profile;
+use harness_core::record::Attempt;
+
+use crate::commands::options::Options;
+use crate::progress::Progress;
+use crate::signals::{self, Stopwatch};
+use crate::streams::Console;
+use contention::Contention;
+use execution::{Executed, Execution};
+pub use sandbox::{Disks, Leased};
+
+/// Pull requests do not start in step.
+const LONGEST_STAGGER: Duration = Duration::from_millis(400);
+
+/// What to try.
+#[derive(Clone)]
+pub struct Plan {
+    pub profile: Profile,
+    /// The conditions in a few words, where the profile's name does not say them.
+    pub label: Option<String>,
+    /// It is for comparison.
+    pub idle: bool,
+    pub console: Console,
+    pub copies: u32,
+    /// Trace even without holds, and report the points passed.
+    pub census: bool,
+    /// Applies when the user gave no `--timeout`.
+    pub timeout: Option<Duration>,
+}
+
+impl Plan {
+    pub fn new(profile: Profile) -> Self {
+        Self { profile, label: None, idle: false, console: Console::Hidden, copies: 1, census: false, timeout: None }
+    }
+}
+
+pub struct Ran {
+    /// One for each copy.
+    pub attempts: Vec<Attempt>,
+    pub census: Vec<Census>,
+    /// False if the program could not be executed.
+    pub started: bool,
+    /// The runner marked the beginning of a test.
+    pub marked: bool,
+}
+
+/// What the run around an attempt provides.
+pub struct Setting<'a> {
+    pub options: &'a Options,
+    pub progress: &'a Progress,
+    /// The first copy's number.
+    pub number: u32,
+    pub seed: u64,
+    pub conditions: String,
+    /// One for each copy.
+    pub logs: Vec<Option<PathBuf>>,
+    /// The run's clock, which `--budget` is read against.
+    pub clock: Stopwatch,
+    pub budget: Option<Duration>,
+    /// An earlier attempt showed that the runner marks its tests.
+    pub expect_marks: bool,
+}
+
+pub fn run(plan: &Plan, setting: &Setting, sandbox: &Leased) -> Result<Ran> {
+    let mut contention = Contention::prepare(&plan.profile, setting, sandbox)?;
+    let mut random = fastrand::Rng::with_seed(setting.seed);
+    let executed: Vec<Executed> = std::thread::scope(|scope| {
+        let copies: Vec<_> = (1..plan.copies)
+            .map(|copy| {
+                let stagger = LONGEST_STAGGER.mul_f64(f64::from(copy - 1) / 2.0 + 0.25 + random.f64() / 4.0);
+                scope.spawn(move || {
+                    std::thread::sleep(stagger);
+                    signals::interrupted()
+                        .is_none()
+                        .then(|| Execution::prepare(plan, setting, sandbox, copy)?.run(None))
+                })
+            })
+            .collect();
+        let first = Execution::prepare(plan, setting, sandbox, 0).and_then(|first| first.run(Some(&mut contention)));
+        let rest = copies.into_iter().filter_map(|copy| copy.join().expect("a copy's supervisor panicked"));
+        std::iter::once(first).chain(rest).collect::<Result<_>>()
+    })?;
+
+    let mut ran = Ran { attempts: Vec::new(), census: Vec::new(), started: true, marked: false };
+    for copy in executed {
+        ran.attempts.push(copy.attempt);
+        ran.census.extend(copy.census);
+        ran.started &= copy.started;
+        ran.marked |= copy.marked;
+    }
+    ran.attempts[0].notes.extend(contention.deaths());
+    Ok(ran)
+}

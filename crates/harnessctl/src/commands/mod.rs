@@ -1,0 +1,13 @@
+//! One module a verb. Each `run` returns the exit status.
+
+pub mod doctor;
+pub mod hunt;
+mod learn;
+pub mod options;
+pub mod profiles;
+pub mod report;
+pub mod run;
+pub mod runner;
+pub mod status;
+pub mod stop;
+pub mod verify;

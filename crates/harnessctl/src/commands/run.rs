@@ -1,0 +1,96 @@
+use anyhow::Result;
+use harness_core::profile::DEFAULT_PROFILE;
+use harness_core::record::{Attempt, Outcome, RunKind};
+
+use super::options::Options;
+use crate::attempt::Plan;
+use crate::session::Session;
+use crate::streams::Console;
+
+/// Enough to tell a test that always fails from one that does not.
+const IDLE_ATTEMPTS: u32 = 5;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The conditions: a profile's name or path
+    #[arg(long, short, default_value = DEFAULT_PROFILE, value_name = "PROFILE")]
+    profile: String,
+    /// Make this many attempts
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    repeat: Option<u32>,
+    /// Repeat until an attempt fails
+    #[arg(long)]
+    until_fail: bool,
+    /// After a failure, make this many attempts without contention to compare with [default: up to 5 with --repeat]
+    #[arg(long, value_name = "N")]
+    idle: Option<u32>,
+    /// Run this many copies at once, as concurrent pull requests do; each has HARNESS_COPY and its own TMPDIR
+    #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u32).range(1..=64))]
+    copies: u32,
+    #[command(flatten)]
+    options: Options,
+}
+
+fn shows_failure(attempt: &Attempt) -> bool {
+    attempt.outcome.failed() || (attempt.outcome.counts() && attempt.tests.iter().any(|test| test.status.is_failure()))
+}
+
+pub fn run(args: Args) -> Result<i32> {
+    let resolved = args.options.resolve(&args.profile)?;
+    let open_ended = args.until_fail || args.options.budget.is_some();
+    let attempts = args.repeat.or((!open_ended).then_some(1));
+    let single = attempts == Some(1);
+    let profile = resolved.profile.clone();
+
+    Session::conduct(RunKind::Run, resolved, &args.options, None, |session| {
+        if !single {
+            session.progress.begin(attempts.map(|attempts| attempts * args.copies), args.options.budget);
+        }
+        let console = if single { Console::Attached } else { Console::Shown };
+        let (mut outcomes, mut failed) = (Vec::new(), false);
+        for _ in 0..attempts.unwrap_or(u32::MAX) {
+            if session.is_over() || (failed && args.until_fail) {
+                break;
+            }
+            let ran = session.attempt(Plan { console, copies: args.copies, ..Plan::new(profile.clone()) })?;
+            failed |= ran.attempts.iter().any(shows_failure);
+            outcomes.extend(ran.attempts.iter().map(|attempt| attempt.outcome));
+        }
+
+        // After `--until-fail` the user wants the failure's files and database as they are.
+        let comparable = !single && !args.until_fail && (profile.contends() || args.copies > 1);
+        let idle = args.idle.unwrap_or(if comparable { IDLE_ATTEMPTS.min(outcomes.len() as u32) } else { 0 });
+        if failed {
+            session.progress.extend(idle);
+            for _ in (0..idle).take_while(|_| !session.is_over()) {
+                session.attempt(Plan { idle: true, ..Plan::new(profile.without_contention()) })?;
+            }
+        }
+        Ok(exit_status(&outcomes, crate::signals::interrupted()))
+    })
+}
+
+fn exit_status(outcomes: &[Outcome], interrupted: Option<i32>) -> i32 {
+    let counted = || outcomes.iter().filter(|outcome| outcome.counts());
+    let first_failure = counted().find(|outcome| outcome.failed());
+    match (interrupted, first_failure.or(counted().next()).or(outcomes.last())) {
+        (Some(signal), _) => 128 + signal,
+        (None, outcome) => outcome.unwrap_or(&Outcome::CutShort).status(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_status_is_the_first_failures() {
+        assert_eq!(exit_status(&[Outcome::Exited(0), Outcome::Exited(7), Outcome::Exited(1)], None), 7);
+    }
+
+    #[test]
+    fn an_attempt_cut_short_is_no_failure_and_no_pass() {
+        assert_eq!(exit_status(&[Outcome::Exited(0), Outcome::CutShort], None), 0);
+        assert_eq!(exit_status(&[Outcome::CutShort], None), 124);
+    }
+}

@@ -1,0 +1,91 @@
+//! The keeper: a process between `harnessctl` and the command, outside the sandbox.
+//!
+//! As a subreaper it keeps every descendant of one attempt in one tree, with or
+//! without cgroups. It is the tracer when there are holds. When its socket closes,
+//! however that happens, it kills the tree and removes the attempt's scratch folder.
+
+mod child;
+mod handle;
+mod process;
+
+use std::ffi::OsString;
+use std::io::{self, BufRead, Write};
+use std::path::PathBuf;
+
+use harness_core::points::{Census, Hold};
+use harness_core::record::Delay;
+use harness_core::units::Span;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+pub use handle::{CannotTrace, Keeper};
+pub use process::main;
+
+pub const ENTRY: &str = "__keeper";
+
+#[derive(Serialize, Deserialize)]
+pub struct Launch {
+    pub argv: Vec<OsString>,
+    /// On top of the environment that `harnessctl` was given.
+    pub env: Vec<(OsString, OsString)>,
+    pub cpus: Vec<usize>,
+    pub group: Group,
+    pub trace: Option<Trace>,
+}
+
+/// The command's place in job control.
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Group {
+    /// Our own process group and terminal.
+    Shared,
+    /// A group of its own with no terminal, as on CI.
+    Detached,
+    /// The foreground of the pseudo-terminal on its standard input.
+    Foreground,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Trace {
+    pub holds: Vec<Hold>,
+    pub bound: Span,
+    /// Report the points passed.
+    pub census: bool,
+    pub count_start_up: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum Report {
+    Ready {
+        scratch: PathBuf,
+    },
+    /// The command's process exists, and waits to be let go.
+    Forked {
+        pid: i32,
+    },
+    CannotTrace(String),
+    Stopped,
+    Held(Delay),
+    Counted(Census),
+    /// `status` is a raw wait status. `started` is false if the program could not be executed.
+    Ended {
+        status: i32,
+        cpu_usec: u64,
+        started: bool,
+    },
+    /// No process is left.
+    Alone,
+}
+
+/// Writes one line of JSON.
+pub fn send(mut to: impl Write, message: &impl Serialize) -> io::Result<()> {
+    let mut line = serde_json::to_vec(message)?;
+    line.push(b'\n');
+    to.write_all(&line)
+}
+
+/// `None` once the other side is gone.
+pub fn receive<T: DeserializeOwned>(from: &mut impl BufRead) -> Option<T> {
+    let mut line = Vec::new();
+    from.read_until(b'\n', &mut line).ok()?;
+    serde_json::from_slice(&line).ok()
+}

@@ -1,0 +1,88 @@
+//! The keeper's own process.
+
+use std::ffi::OsString;
+use std::io::BufReader;
+use std::os::fd::FromRawFd;
+use std::os::unix::fs::PermissionsExt;
+use std::os::unix::net::UnixStream;
+
+use anyhow::{Context, Result};
+use harness_trace::{Event, Plan, Tracer};
+use nix::fcntl::{FcntlArg, FdFlag, fcntl};
+use nix::sys::resource::{UsageWho, getrusage};
+use nix::sys::signal::SigSet;
+use nix::sys::time::TimeValLike;
+
+use super::child::Child;
+use super::{Launch, Report, receive, send};
+use crate::procs;
+
+pub fn main(descriptor: Option<OsString>) -> Result<i32> {
+    let descriptor =
+        descriptor.and_then(|word| word.to_str()?.parse().ok()).context("this is for harnessctl's own use")?;
+    // SAFETY: `Keeper::spawn` passes this descriptor to us alone, and nothing here has used it yet.
+    let socket = unsafe { UnixStream::from_raw_fd(descriptor) };
+    fcntl(&socket, FcntlArg::F_SETFD(FdFlag::FD_CLOEXEC))?;
+    // The terminal's signals are for the command. We end when the socket does.
+    let callers_mask = SigSet::all().thread_swap_mask(nix::sys::signal::SigmaskHow::SIG_BLOCK)?;
+    nix::sys::prctl::set_child_subreaper(true)?;
+
+    let private = std::fs::Permissions::from_mode(0o700);
+    let scratch = tempfile::Builder::new().prefix("harness-").permissions(private).tempdir().with_context(|| {
+        format!("cannot make a folder in {}; free some space there or set TMPDIR", std::env::temp_dir().display())
+    })?;
+    // If harnessctl is gone, the next read says so.
+    let report = |report| drop(send(&socket, &report));
+    report(Report::Ready { scratch: scratch.path().to_owned() });
+
+    let mut orders = BufReader::new(socket.try_clone()?);
+    let Some(launch) = receive::<Launch>(&mut orders) else { return Ok(0) };
+    let mut child = Child::fork(&launch, callers_mask, &socket)?;
+    let census = launch.trace.as_ref().is_some_and(|trace| trace.census);
+    let mut tracer = match launch.trace {
+        None => Tracer::reaper(child.pid),
+        Some(trace) => {
+            let plan = Plan { holds: trace.holds, bound: trace.bound.0, count_start_up: trace.count_start_up };
+            match Tracer::seize(child.pid, plan) {
+                Ok(tracer) => tracer,
+                Err(error) => {
+                    report(Report::CannotTrace(format!("ptrace failed with {error}")));
+                    return Ok(0);
+                }
+            }
+        }
+    };
+    report(Report::Forked { pid: child.pid.as_raw() });
+    if receive::<()>(&mut orders).is_none() {
+        return Ok(0);
+    }
+
+    let undertaker = std::thread::spawn(move || {
+        receive::<()>(&mut orders);
+        procs::kill_tree(std::process::id() as i32);
+        drop(scratch);
+        std::process::exit(0);
+    });
+    tracer.start_clock();
+    child.release()?;
+    for event in tracer {
+        match event {
+            Event::Held(delay) => report(Report::Held(delay)),
+            Event::Counted(points) if census => report(Report::Counted(points)),
+            Event::Counted(_) => {}
+            Event::Stopped => report(Report::Stopped),
+            Event::Ended(status) => report(match child.failure() {
+                Some(super::child::FILTER_REFUSED) => Report::CannotTrace("the kernel refused a seccomp filter".into()),
+                failure => Report::Ended { status, cpu_usec: children_cpu_usec(), started: failure.is_none() },
+            }),
+        }
+    }
+    report(Report::Alone);
+    let _ = undertaker.join();
+    Ok(0)
+}
+
+fn children_cpu_usec() -> u64 {
+    getrusage(UsageWho::RUSAGE_CHILDREN)
+        .map_or(0, |usage| (usage.user_time() + usage.system_time()).num_microseconds() as u64)
+}
