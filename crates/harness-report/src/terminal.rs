@@ -62,13 +62,24 @@ pub fn render(summary: &Summary, colour: bool) -> String {
     document.sections.iter().for_each(|section| screen.section(section, roomy));
     if let Some(folder) = summary.folder.as_ref().filter(|_| document.tone != Tone::Good) {
         screen.gap(roomy);
-        let logs = format!("logs in {}", text::line(&folder.to_string_lossy()));
-        screen.line(2, screen.style().dim().apply_to(logs));
-        if roomy {
-            screen.line(2, screen.style().dim().apply_to("for timelines: harnessctl report --html report.html"));
-        }
+        let folder = text::line(&text::command(&[folder.to_string_lossy().into_owned()]));
+        screen.line(
+            2,
+            screen.style().dim().apply_to(format!("logs and timelines: harnessctl report --html report.html {folder}")),
+        );
     }
     screen.text
+}
+
+/// What a past run ran, and where and when.
+pub fn title(summary: &Summary) -> String {
+    let header = &summary.header;
+    text::line(&format!(
+        "{} in {}, {}",
+        text::command(&header.command),
+        header.directory,
+        text::date(header.started_unix_ms)
+    ))
 }
 
 /// One line for a past run.

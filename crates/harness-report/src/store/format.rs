@@ -15,10 +15,18 @@ use crate::{Summary, text};
 
 pub const VERSION: u32 = 1;
 
+/// Strict, or a JSON export would read as a run without attempts.
 #[derive(Serialize, Deserialize)]
-pub struct Opening<H> {
+#[serde(deny_unknown_fields)]
+pub struct Opening {
     pub version: u32,
-    pub header: H,
+    pub header: RunHeader,
+}
+
+/// All that the first line of any format must have.
+#[derive(Deserialize)]
+struct Versioned {
+    version: u32,
 }
 
 /// Generic so that a reader can pass over the parts that it has no use for.
@@ -47,13 +55,13 @@ impl<'a> Reader<'a> {
     fn open(path: &'a Path) -> Result<(Self, RunHeader)> {
         let file = BufReader::with_capacity(1 << 16, File::open(path).map_err(cannot("read", path))?);
         let mut reader = Self { path, file, line: Vec::new(), number: 0, torn: false };
-        let opening: Opening<IgnoredAny> = reader.next()?.ok_or_else(|| reader.damaged("it has no header"))?;
+        let opening: Versioned = reader.next()?.ok_or_else(|| reader.damaged("it has no header"))?;
         if opening.version != VERSION {
             let (path, version) = (path.display(), opening.version);
             let cause = format!("{path} is in format {version} and this release reads {VERSION}; upgrade harnessctl");
             return Err(Error::new(ErrorKind::InvalidData, cause));
         }
-        let opening: Opening<RunHeader> = reader.parse()?;
+        let opening: Opening = reader.parse()?;
         Ok((reader, opening.header))
     }
 

@@ -44,7 +44,7 @@ impl RunWriter {
             let record = record.map_err(cannot("create", &path))?;
             let (folder, pending, names) = (folder.clone(), Vec::new(), Names::new());
             let mut writer = Self { id, folder, _lock, record, written: 0, pending, names, log_bytes: 0 };
-            writer.write(&Opening { version: VERSION, header })?;
+            writer.write(&Opening { version: VERSION, header: header.clone() })?;
             Ok(writer)
         };
         open().inspect_err(|_| drop(fs::remove_dir_all(&folder)))

@@ -1,36 +1,96 @@
 //! The real state of the machine around one attempt.
 
+mod environment;
+mod on_failure;
+mod outside;
+mod probes;
+mod processes;
+mod scanner;
+mod shell;
+mod sockets;
+mod unix_sockets;
+
 use harness_core::profile::Profile;
 use harness_core::record::{Evidence, TestId};
 
 use crate::signals::Stopwatch;
+use on_failure::Hook;
+use probes::Probes;
+use scanner::Scanner;
 
-/// Called from the loop that supervises the command, so only `before` and `finish` may block.
-pub struct Watcher;
+/// Called from the loop that supervises the command, so nothing blocks while the attempt's result is open.
+pub struct Watcher {
+    evidence: Evidence,
+    clock: Stopwatch,
+    hook: Option<Hook>,
+    probes: Probes,
+    watch_env: Vec<String>,
+    /// Started by the first tick, which a very short command never reaches.
+    scanner: Option<Scanner>,
+    root: i32,
+}
 
 impl Watcher {
     /// Just before the command starts. `profile` has the probes, `watch_env` and `env`.
-    pub fn before(_profile: &Profile, _on_failure: Option<&str>) -> Self {
-        Self
+    pub fn before(profile: &Profile, on_failure: Option<&str>) -> Self {
+        Self {
+            evidence: Evidence::default(),
+            clock: Stopwatch::start(),
+            hook: on_failure.map(|script| Hook::new(shell::command(script, &profile.env))),
+            probes: Probes::before(profile),
+            watch_env: profile.watch_env.clone(),
+            scanner: None,
+            root: 0,
+        }
     }
 
     /// The command has been let go. Its processes are the descendants of `root`, which is not one of them.
-    pub fn started(&mut self, _root: i32, _clock: Stopwatch) {}
+    pub fn started(&mut self, root: i32, clock: Stopwatch) {
+        (self.root, self.clock) = (root, clock);
+        self.probes.start(clock);
+    }
 
     /// After 25, 50, 100 and 200 ms, then every 200 ms, with the command's processes.
-    pub fn tick(&mut self, _pids: &[i32]) {}
+    pub fn tick(&mut self, pids: &[i32]) {
+        self.scanner().offer(pids);
+    }
 
     /// The first failed test, while the command still runs.
-    pub fn test_failed(&mut self, _test: TestId) {}
+    pub fn test_failed(&mut self, test: TestId) {
+        if let Some(hook) = &mut self.hook {
+            hook.start(Some(test), self.clock.elapsed_ms(), false);
+        }
+    }
 
-    /// The attempt has timed out, and these processes are about to be killed.
-    pub fn hung(&mut self, _pids: &[i32]) {}
+    /// The attempt has timed out, and these processes are about to be killed. Waits for `--on-failure` to see them.
+    pub fn hung(&mut self, pids: &[i32]) {
+        self.evidence.hung = processes::describe(pids);
+        self.scanner().insist(pids);
+        if let Some(hook) = &mut self.hook {
+            hook.start(None, self.clock.elapsed_ms(), false);
+            hook.wait();
+        }
+    }
 
-    /// These processes outlived the command, and are about to be killed.
-    pub fn leftovers(&mut self, _pids: &[i32]) {}
+    /// These processes outlived the command, and are about to be killed. Waits for an `--on-failure` under way.
+    pub fn leftovers(&mut self, pids: &[i32]) {
+        self.evidence.leftovers = processes::describe(pids);
+        self.scanner().insist(pids);
+        self.hook.iter_mut().for_each(Hook::wait);
+    }
 
     /// Every process of the command is gone. `failed` is the first failed test, if the attempt showed one.
-    pub fn finish(self, _failed: Option<&TestId>) -> Evidence {
-        Evidence::default()
+    pub fn finish(mut self, failed: Option<&TestId>) -> Evidence {
+        let (outside, watched_env) = self.scanner.map(Scanner::finish).unwrap_or_default();
+        // Before the hook, which may well tidy up what they count.
+        let probes = self.probes.after();
+        if let (Some(hook), Some(test)) = (&mut self.hook, failed) {
+            hook.start(Some(test.clone()), self.clock.elapsed_ms(), true);
+        }
+        Evidence { on_failure: self.hook.and_then(Hook::finish), probes, outside, watched_env, ..self.evidence }
+    }
+
+    fn scanner(&mut self) -> &Scanner {
+        self.scanner.get_or_insert_with(|| Scanner::start(self.root, std::mem::take(&mut self.watch_env)))
     }
 }

@@ -1,0 +1,89 @@
+//! Servers that the command is connected to and that are not in any sandbox of ours.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::sync::Mutex;
+
+use harness_core::record::OutsideServer;
+use procfs::process::{Process, all_processes};
+
+use super::sockets::{self, Role, Sockets};
+use crate::signals::lock;
+
+const MOST_SERVERS: usize = 100;
+/// A socket that no table knows after this many looks is not for TCP, or is never connected.
+const MOST_LOOKS: u8 = 3;
+
+#[derive(Default)]
+pub struct Outside {
+    /// The command's sockets at the last scan, and how often each has been looked up.
+    looks: HashMap<u64, u8>,
+    /// Address and process.
+    found: BTreeMap<String, Option<String>>,
+}
+
+impl Outside {
+    pub fn scan(&mut self, pids: &[i32]) {
+        let held: HashSet<u64> = pids.iter().flat_map(|pid| sockets::held_by(*pid)).collect();
+        self.looks.retain(|inode, _| held.contains(inode));
+        let (tables, mut servers) = (Sockets::new(), BTreeMap::new());
+        for &inode in &held {
+            let looks = self.looks.entry(inode).or_default();
+            if *looks < MOST_LOOKS {
+                let role = tables.role(inode);
+                *looks = if role.is_some() { MOST_LOOKS } else { *looks + 1 };
+                if let Some(Role::Client { address, server }) = role
+                    && !self.found.contains_key(address)
+                    && !server.is_some_and(|server| held.contains(&server))
+                    && !is_inherited(inode)
+                {
+                    servers.insert(address, *server);
+                }
+            }
+        }
+        for (address, server) in servers.into_iter().take(MOST_SERVERS - self.found.len()) {
+            if let Owner::Stranger(process) = server.map_or(Owner::Stranger(None), owner) {
+                self.found.insert(address.clone(), process);
+            }
+        }
+    }
+
+    pub fn finish(self) -> Vec<OutsideServer> {
+        self.found.into_iter().map(|(address, process)| OutsideServer { address, process }).collect()
+    }
+}
+
+/// Such as a standard stream that leads to the journal.
+fn is_inherited(inode: u64) -> bool {
+    sockets::held_by(std::process::id() as i32).any(|own| own == inode)
+}
+
+#[derive(Clone)]
+enum Owner {
+    /// A process of this run, such as a profile's service; or one that has gone.
+    Ours,
+    /// Nameless if it belongs to another user.
+    Stranger(Option<String>),
+}
+
+fn owner(server: u64) -> Owner {
+    // The search reads every descriptor on the machine, and each attempt meets the same servers.
+    static KNOWN: Mutex<BTreeMap<u64, Owner>> = Mutex::new(BTreeMap::new());
+    lock(&KNOWN).entry(server).or_insert_with(|| search(server)).clone()
+}
+
+fn search(server: u64) -> Owner {
+    let mut processes = all_processes().into_iter().flatten().flatten();
+    match processes.find(|process| sockets::held_by(process.pid).any(|inode| inode == server)) {
+        Some(process) if !is_stranger(process.pid) => Owner::Ours,
+        Some(process) => Owner::Stranger(process.stat().ok().map(|stat| stat.comm)),
+        None if Sockets::new().role(server).is_some() => Owner::Stranger(None),
+        None => Owner::Ours,
+    }
+}
+
+/// Whether its ancestors lead to the top without passing through us.
+fn is_stranger(pid: i32) -> bool {
+    let parent = |pid: &i32| Some(Process::new(*pid).ok()?.stat().ok()?.ppid);
+    let us = std::process::id() as i32;
+    std::iter::successors(Some(pid), parent).find(|pid| [us, 0].contains(pid)) == Some(0)
+}
