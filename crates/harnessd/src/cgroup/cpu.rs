@@ -41,21 +41,48 @@ fn write_quota(cgroup: &Cgroup, v2: bool, quota: Option<Quota>) -> Result<()> {
     }
 }
 
+fn v1_cpus(cgroup: &Cgroup) -> Option<f64> {
+    Some(cgroup.number("cpu.cfs_quota_us")? as f64 / cgroup.number("cpu.cfs_period_us")? as f64)
+}
+
 /// Sets the quota of the command and of each copy.
 pub fn set_quota(tree: &Tree, branch: &Branch, quota: Option<Quota>) -> Result<()> {
     // v1 rejects a quota above an ancestor's. That one is tighter, and holds in any case.
-    let cpus = |it: Cgroup| Some(it.number("cpu.cfs_quota_us")? as f64 / it.number("cpu.cfs_period_us")? as f64);
-    let quota = quota.filter(|quota| branch.v2 || branch.top.ancestors().filter_map(cpus).all(|it| it >= quota.cpus));
+    let ceilings = || branch.top.ancestors().filter_map(|it| v1_cpus(&it).filter(|_| it.name() != "stall"));
+    let quota = quota.filter(|quota| branch.v2 || ceilings().all(|ceiling| ceiling >= quota.cpus));
     let cgroup = |role| if role == Role::Command { branch.work() } else { branch.group(role) };
     tree.commands().try_for_each(|role| write_quota(&cgroup(role), branch.v2, quota))
 }
 
-pub fn set_clamp(branch: &Branch, clamped: bool) -> Result<()> {
-    write_quota(&branch.stall(), branch.v2, clamped.then_some(CLAMP)).map_err(|error| {
-        // v1 also rejects a quota below a descendant's.
-        let nested = branch.group(Role::Command).subtree().iter().any(|it| it.number("cpu.cfs_quota_us").is_some());
-        if nested { error.context("cgroup v1 cannot stall a nested run that has a quota") } else { error }
-    })
+/// A stall's hold on the command and the burner.
+#[derive(Debug, Default)]
+pub struct Clamp {
+    /// v1 also rejects a quota below a descendant's, so a nested run's quotas step aside for as long as the stall.
+    displaced: Vec<(Cgroup, u64)>,
+}
+
+impl Clamp {
+    pub fn close(&mut self, branch: &Branch) -> Result<()> {
+        let write = || write_quota(&branch.stall(), branch.v2, Some(CLAMP));
+        write().or_else(|_| {
+            for nested in branch.group(Role::Command).subtree() {
+                if v1_cpus(&nested).is_some_and(|cpus| cpus > CLAMP.cpus) {
+                    self.displaced.extend(nested.number("cpu.cfs_quota_us").map(|runtime| (nested.clone(), runtime)));
+                    let _ = write_quota(&nested, false, None);
+                }
+            }
+            write().inspect_err(|_| drop(self.open(branch)))
+        })
+    }
+
+    pub fn open(&mut self, branch: &Branch) -> Result<()> {
+        let opened = write_quota(&branch.stall(), branch.v2, None);
+        for (nested, runtime) in self.displaced.drain(..) {
+            // Fails if that run has ended.
+            let _ = nested.write("cpu.cfs_quota_us", runtime);
+        }
+        opened
+    }
 }
 
 /// Makes the neighbours count as `jobs` jobs against the command's one.

@@ -66,7 +66,8 @@ pub fn apply(tree: &Tree, host: &Host, spec: &SandboxSpec, cpus: &[usize]) -> Re
     if spec.stalls {
         enforce(Limit::Stalls, Controller::Cpu, &|branch| {
             can_throttle(branch)?;
-            cpu::set_clamp(branch, true).and_then(|()| cpu::set_clamp(branch, false)).map_err(refused)
+            let mut clamp = cpu::Clamp::default();
+ clamp.close(branch).and_then(|()| clamp.open(branch)).map_err(refused)
         });
     }
     if let Some(most) = spec.memory {
@@ -112,11 +113,10 @@ fn limit_io(tree: &Tree, branch: &Branch, limits: Io) -> Result<(), Obstacle> {
     })
 }
 
-/// Lifts the CPU and IO limits and any stall.
+/// Lifts the quota and the IO limits.
 pub fn lift(tree: &Tree) {
     // Each write fails only where the limit could never be set.
     if let Some(branch) = tree.with(Controller::Cpu) {
-        let _ = cpu::set_clamp(branch, false);
         let _ = cpu::set_quota(tree, branch, None);
     }
     if let Some(branch) = tree.with(Controller::Io) {

@@ -55,6 +55,7 @@ struct Live {
     lease: Arc<Lease>,
     /// Ends a stall. Tokio's own timers round up to a millisecond.
     timer: TimerFd,
+    clamp: Mutex<cpu::Clamp>,
     meter: Mutex<Meter>,
     ended: OnceCell<Result<(), String>>,
     dismissed: Notify,
@@ -65,10 +66,16 @@ impl Live {
         let branch = self.lease.tree.with(Controller::Cpu).context("this sandbox has no cpu controller")?;
         if length.is_zero() {
             self.timer.unset()?;
-            return cpu::set_clamp(branch, false);
+            return locked(&self.clamp).open(branch);
         }
-        cpu::set_clamp(branch, true)?;
+        locked(&self.clamp).close(branch)?;
         Ok(self.timer.set(Expiration::OneShot(TimeSpec::from_duration(length)), TimerSetTimeFlags::empty())?)
+    }
+
+    fn lift(&self) {
+        // Fails only where there can be no stall.
+        let _ = self.stall(Duration::ZERO);
+        limits::lift(&self.lease.tree);
     }
 
     async fn end_stalls(&self) -> Result<()> {
@@ -119,6 +126,7 @@ impl Server {
         let live = Arc::new(Live {
             lease: lease.clone(),
             timer: TimerFd::new(ClockId::CLOCK_MONOTONIC, TimerFlags::TFD_NONBLOCK | TimerFlags::TFD_CLOEXEC)?,
+            clamp: Mutex::default(),
             meter: Mutex::default(),
             ended: OnceCell::new(),
             dismissed: Notify::new(),
@@ -201,6 +209,6 @@ impl Server {
 
     /// For a signal that asks a private daemon to end: lets its client finish quickly.
     pub fn lift_all(&self) {
-        locked(&self.live).values().for_each(|live| limits::lift(&live.lease.tree));
+        locked(&self.live).values().for_each(|live| live.lift());
     }
 }

@@ -11,7 +11,7 @@ use tokio::net::UnixStream;
 use super::wire::Wire;
 use super::{Live, Server, blocking, place, queue};
 use crate::cgroup::host::Obstacle;
-use crate::cgroup::{Controller, counters, cpu, limits};
+use crate::cgroup::{Controller, counters, cpu};
 use crate::ledger::{Kind, Lease};
 use crate::locked;
 use crate::process::{Identity, Peer};
@@ -130,7 +130,7 @@ impl Session {
                 let live = self.find(id)?;
                 return Ok(Response::Counters { counters: locked(&live.meter).sample(&live.lease.tree) });
             }
-            Request::Lift { id } => limits::lift(&self.find(id)?.lease.tree),
+            Request::Lift { id } => self.find(id)?.lift(),
             Request::Destroy { id } => {
                 // Ending one twice is no error: `stop` may have come first.
                 if let Ok(live) = self.find(id) {
