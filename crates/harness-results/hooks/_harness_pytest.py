@@ -58,6 +58,11 @@ def describe(report: pytest.TestReport | pytest.CollectReport) -> str:
     return f"{headline[: MESSAGE_LIMIT // 2]}\n{text[-MESSAGE_LIMIT // 2 :]}".strip()
 
 
+def name_of(nodeid: str) -> str:
+    names, bracket, parameters = nodeid.partition("::")[2].partition("[")
+    return names.replace("::", " > ") + bracket + parameters or "(the file)"
+
+
 def claim() -> dict[str, str]:
     """Takes the hooks out of the environment, so that what a test starts is neither slowed nor reported."""
     quoted = HOOKS.replace("\\", "\\\\").replace('"', '\\"')
@@ -67,7 +72,6 @@ def claim() -> dict[str, str]:
         "PYTHONPATH": os.environ.get("PYTHONPATH", "").replace(HOOKS + ":", "").replace(HOOKS + "/", ""),
         "HARNESS_HOOKS": "",
         "HARNESS_MARKS": "",
-        "HARNESS_ROOT": "",
     }
     taken = {name: os.environ.pop(name) for name in restored if os.environ.get(name)}
     os.environ.update({name: value for name, value in restored.items() if value})
@@ -78,18 +82,16 @@ class Reporter:
     def __init__(self, config: pytest.Config) -> None:
         self.config = config
         self.journal = Journal()
-        self.root = os.environ.get("HARNESS_ROOT", "")
+        with open(HOOKS + "/root", "rb") as root:
+            self.root = os.fsdecode(root.read())
         self.rootdir = str(config.rootpath)
         self.taken: dict[str, str] = {}
-        self.files: dict[str, str] = {}
+        self.ids: dict[pytest.Item, tuple[str, str]] = {}
         self.running: tuple[str, str] | None = None
         self.ending: str | None = None
 
     def identify(self, nodeid: str) -> tuple[str, str]:
-        path, _, rest = nodeid.partition("::")
-        names, bracket, parameters = rest.partition("[")
-        file = self.files.get(nodeid) or os.path.relpath(os.path.join(self.rootdir, path), self.root)
-        return file, names.replace("::", " > ") + bracket + parameters or "(the file)"
+        return os.path.relpath(os.path.join(self.rootdir, nodeid.partition("::")[0]), self.root), name_of(nodeid)
 
     def pytest_sessionstart(self) -> None:
         # The controller of xdist must pass the hooks on to its workers.
@@ -105,13 +107,17 @@ class Reporter:
 
     def pytest_collection_finish(self, session: pytest.Session) -> None:
         # Paths are worked out now, before a test can mock os.path; outside the rootdir, a node id has none.
-        paths = {item.nodeid: str(getattr(item, "path", None) or item.fspath) for item in session.items}
-        relative = {path: os.path.relpath(path, self.root) for path in set(paths.values())}
-        self.files = {nodeid: relative[path] for nodeid, path in paths.items()}
+        paths = [str(getattr(item, "path", None) or item.fspath) for item in session.items]
+        relative = {path: os.path.relpath(path, self.root) for path in set(paths)}
+        uses: dict[tuple[str, str], int] = {}
+        for item, path in zip(session.items, paths):
+            test = relative[path], name_of(item.nodeid)
+            uses[test] = uses.get(test, 0) + 1
+            self.ids[item] = test if uses[test] == 1 else (test[0], f"{test[1]} #{uses[test]}")
 
     @hookimpl(hookwrapper=True)
     def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, object, None]:
-        test = self.running = self.identify(item.nodeid)
+        test = self.running = self.ids.get(item) or self.identify(item.nodeid)
         self.ending = None
         self.journal.record(test, "began")
         self.journal.mark("B", test)

@@ -2,8 +2,7 @@
 'use strict';
 
 const journal = require('./journal.cjs');
-/** @type {any} */
-const { prototype: modules } = require('node:module');
+const modules = /** @type {any} */ (require('node:module').prototype);
 
 /** Circus keeps an error alone or paired with the place of the test. @param {any[]} errors */
 const firstOf = ([error]) => (Array.isArray(error) ? error[0] : error);
@@ -64,9 +63,7 @@ function observed(runFile) {
         return pending?.then ? pending.then(() => ours(event, state)) : ours(event, state);
       };
     })();
-    const result = runFile(...args);
-    result.catch(journal.guarded((error) => journal.record(identify([journal.THE_FILE]), 'failed', error)));
-    return result;
+    return journal.failOnRejection(runFile(...args), () => identify([journal.THE_FILE]));
   };
 }
 

@@ -2,11 +2,12 @@
 'use strict';
 
 // Taken now, before a test can mock files or clocks.
-const { openSync, writeSync, closeSync, constants } = require('node:fs');
+const { openSync, writeSync, closeSync, readFileSync, constants } = require('node:fs');
 const { relative } = require('node:path');
 const { stringify } = JSON;
 const { hrtime } = process;
-const { HARNESS_MARKS: marksPath = '', HARNESS_ROOT: root = '' } = process.env;
+const root = readFileSync(`${__dirname}/root`, 'utf8');
+const marksPath = process.env.HARNESS_MARKS ?? `${__dirname}/marks`;
 const journalPath = `${__dirname}/journal`;
 const MARK_OFFSET = 0x4841524b;
 const MESSAGE_LIMIT = 8000;
@@ -102,6 +103,14 @@ function guarded(callback) {
   };
 }
 
+/** Records a file's failure to load. A second subscriber to the promise would cut its async stack trace short. @param {Promise<unknown>} loading @param {() => Id} id */
+function failOnRejection(loading, id) {
+  return loading.catch((error) => {
+    guarded(() => record(id(), 'failed', error))();
+    throw error;
+  });
+}
+
 /** Tells `listener` of each assignment, and puts no frame on a test's stack. @param {any} object @param {string} key @param {(value: any) => void} listener */
 function watch(object, key, listener) {
   let value = object[key];
@@ -119,14 +128,12 @@ function watch(object, key, listener) {
 
 /** Takes the hooks out of the environment, so that what a test starts is neither slowed nor reported. */
 function claim(env = process.env) {
-  if (env.HARNESS_HOOKS !== __dirname) return;
   const option = `--require "${__dirname.replace(/["\\]/g, '\\$&')}/preload.cjs"`;
   const restored = {
     NODE_OPTIONS: env.NODE_OPTIONS?.replace(` ${option}`, '').replace(option, ''),
     PYTHONPATH: env.PYTHONPATH?.replace(`${__dirname}:`, '').replace(`${__dirname}/`, ''),
     HARNESS_HOOKS: '',
     HARNESS_MARKS: '',
-    HARNESS_ROOT: '',
   };
   for (const [name, value] of Object.entries(restored)) {
     if (value) env[name] = value;
@@ -138,4 +145,4 @@ function claim(env = process.env) {
 const THE_FILE = '(the file)';
 const THE_HOOKS = '(setup or teardown)';
 
-module.exports = { THE_FILE, THE_HOOKS, begin, claim, guarded, identify, mark, numbering, record, watch };
+module.exports = { THE_FILE, THE_HOOKS, begin, claim, failOnRejection, guarded, identify, mark, numbering, record, watch };

@@ -7,6 +7,9 @@ const journal = require('./journal.cjs');
 const [, home] = /^(.*\/mocha)\/(?:bin|lib)\//.exec(realpathSync(process.argv[1])) ?? [];
 const Mocha = require(home);
 
+/** @param {{ title: string }} hook */
+const isEachHook = (hook) => /^"(before|after) each"/.test(hook.title);
+
 /** @param {any} runner */
 function listen(runner) {
   const unique = journal.numbering();
@@ -28,7 +31,6 @@ function listen(runner) {
     if (running) journal.mark('E', running);
     running = undefined;
   }
-  const isEachHook = (/** @type {any} */ hook) => /^"(before|after) each"/.test(hook.title);
 
   /** @type {Record<string, (subject: any, error?: unknown) => void>} */
   const listeners = {
@@ -64,7 +66,5 @@ Mocha.prototype.loadFilesAsync = function (/** @type {unknown[]} */ ...args) {
   journal.claim();
   let loading = '';
   this.suite.on('pre-require', (/** @type {unknown} */ _, /** @type {string} */ file) => (loading = file));
-  const loaded = loadFilesAsync.apply(this, args);
-  loaded.catch(journal.guarded((error) => journal.record(journal.identify(loading, [journal.THE_FILE]), 'failed', error)));
-  return loaded;
+  return journal.failOnRejection(loadFilesAsync.apply(this, args), () => journal.identify(loading, [journal.THE_FILE]));
 };

@@ -55,7 +55,7 @@ module.exports = class Reporter {
   onEnd = journal.guarded(() => this.retrying.forEach((test) => this.record(test, 'failed')));
 };
 
-/** @param {NonNullable<typeof process.send>} send */
+/** @param {(...args: any[]) => boolean} send */
 function markTests(send) {
   /** @type {Map<string, journal.Id>} */
   const ids = new Map(JSON.parse(readFileSync(idsPath(process.ppid), 'utf8')));

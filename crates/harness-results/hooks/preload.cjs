@@ -12,8 +12,9 @@ function hookFor(script) {
   return undefined;
 }
 
-// Under a nested harness the variable names the inner one's folder.
-if (process.env.HARNESS_HOOKS === __dirname) {
+// Under a nested harness the variable names the inner one's folder. Some task runners pass on NODE_OPTIONS alone.
+const { HARNESS_HOOKS = __dirname, NODE_OPTIONS = '' } = process.env;
+if (HARNESS_HOOKS === __dirname && NODE_OPTIONS.includes('/hooks/preload.cjs')) {
   try {
     const hook = hookFor(process.argv[1] ?? '');
     if (hook) require(`./${hook}.cjs`);

@@ -2,13 +2,11 @@
 
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::{fs, io};
 
 /// Names the folder of the hooks that may report, which silences those of an outer harness.
 const HOOKS_ENV: &str = "HARNESS_HOOKS";
-/// The directory that test files are named from.
-const ROOT_ENV: &str = "HARNESS_ROOT";
 
 macro_rules! embed {
     ($($name:literal),*) => { [$(($name, include_str!(concat!("../hooks/", $name)))),*] };
@@ -28,11 +26,10 @@ const FILES: &[(&str, &str)] = &embed![
 
 pub(crate) struct Hooks {
     folder: String,
-    root: PathBuf,
 }
 
 impl Hooks {
-    /// Both paths are canonical, as Node and Python will see them.
+    /// Test files are named from `root`. Both paths are canonical, as Node and Python will see them.
     pub fn install(folder: &Path, root: &Path) -> io::Result<Self> {
         let Some(text) = folder.to_str().filter(|text| !text.contains(':')) else {
             let cause = "cannot go in NODE_OPTIONS and PYTHONPATH; use a folder whose path is UTF-8 and has no colon";
@@ -42,7 +39,8 @@ impl Hooks {
         for (name, source) in FILES {
             fs::write(folder.join(name), source)?;
         }
-        Ok(Self { folder: text.to_owned(), root: root.to_owned() })
+        fs::write(folder.join("root"), root.as_os_str().as_encoded_bytes())?;
+        Ok(Self { folder: text.to_owned() })
     }
 
     /// For a command whose tests would be the only ones to start Node or Python.
@@ -68,7 +66,6 @@ impl Hooks {
             ("NODE_OPTIONS".into(), node_options),
             ("PYTHONPATH".into(), python_path),
             (HOOKS_ENV.into(), folder.into()),
-            (ROOT_ENV.into(), self.root.clone().into()),
         ]
     }
 }

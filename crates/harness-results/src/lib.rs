@@ -69,7 +69,7 @@ impl Collector {
         let mut variables = if console::is_runner(argv) { Hooks::silence() } else { self.hooks.variables(env) };
         variables.push((MARKS_ENV.into(), self.marks.clone().into()));
         variables.push(console::go::defeat_cache(env));
-        Injection { argv: argv.to_vec(), env: variables }
+        Injection { argv: console::go::uncached(argv, env), env: variables }
     }
 
     /// The file of [`harness_core::points::Mark`]s.
@@ -90,10 +90,13 @@ impl Collector {
     }
 
     pub fn finish(self, started_unix_ms: f64) -> Results {
-        let Seen { mut ledger, cargo, .. } = std::mem::take(&mut *self.seen.lock());
+        let Seen { mut ledger, cargo, go_cached, .. } = std::mem::take(&mut *self.seen.lock());
         cargo.events().for_each(|event| ledger.record(event));
         let mut problems = Vec::from_iter(self.journal.finish(&mut ledger));
         problems.extend(self.reports.read_new(&mut ledger));
+        if go_cached {
+            problems.push("go test replayed a cached result and ran nothing for it; add -count=1".into());
+        }
         Results { tests: ledger.close(started_unix_ms), problems }
     }
 }

@@ -7,7 +7,7 @@ use std::time::UNIX_EPOCH;
 use harness_core::record::TestId;
 use serde::Deserialize;
 
-use super::milliseconds;
+use super::{Seen, milliseconds, subcommand};
 use crate::hooks::set_in;
 use crate::ledger::{Event, Ledger, Step, add_line};
 
@@ -21,6 +21,18 @@ pub(crate) fn defeat_cache(env: &BTreeMap<OsString, OsString>) -> (OsString, OsS
     ("GODEBUG".into(), settings.join(OsStr::new(",")))
 }
 
+/// Older versions of Go do not key their cache on GODEBUG. A count of the user's own comes later, and wins.
+pub(crate) fn uncached(argv: &[OsString], env: &BTreeMap<OsString, OsString>) -> Vec<OsString> {
+    let mut argv = argv.to_vec();
+    let counted = set_in(env, "GOFLAGS").is_some_and(|flags| flags.to_string_lossy().contains("-count"));
+    // `-C` must come first, and is newer than the problem.
+    let moved = argv.get(2).is_some_and(|flag| flag.to_string_lossy().starts_with("-C"));
+    if subcommand(&argv) == Some(("go", "test")) && !counted && !moved {
+        argv.insert(2, "-count=1".into());
+    }
+    argv
+}
+
 #[derive(Default)]
 pub(super) struct Reader {
     console: Package,
@@ -32,6 +44,7 @@ pub(super) struct Reader {
 #[serde(rename_all = "PascalCase")]
 struct JsonLine {
     package: String,
+    test: Option<String>,
     output: String,
 }
 
@@ -41,10 +54,16 @@ impl Reader {
     }
 
     /// Returns whether the line was this runner's.
-    pub fn read(&mut self, line: &str, ledger: &mut Ledger) -> bool {
+    pub fn read(&mut self, line: &str, seen: &mut Seen) -> bool {
+        seen.go_cached |= line.contains("\t(cached)") && verdict(line).is_some();
+        let ledger = &mut seen.ledger;
         match line.starts_with("{\"Time\":").then(|| serde_json::from_str(line)) {
-            Some(Ok(JsonLine { package, output })) => {
-                self.json.entry(package).or_default().read(output.trim_end(), ledger)
+            Some(Ok(JsonLine { package, test, output })) => {
+                let package = self.json.entry(package).or_default();
+                if test.is_some() {
+                    (package.speaker, package.depth) = (test, 0);
+                }
+                package.read(output.trim_end(), ledger)
             }
             _ => self.console.read(line, ledger),
         }
@@ -63,6 +82,8 @@ struct Package {
     events: Vec<Event>,
     /// The test whose output is being printed.
     speaker: Option<String>,
+    /// How far its result was indented.
+    depth: usize,
     output: HashMap<String, String>,
     panic: Option<String>,
 }
@@ -74,18 +95,28 @@ impl Package {
         } else if let Some((verb, name)) = line.strip_prefix("=== ").and_then(|rest| rest.split_once(' ')) {
             match verb {
                 "RUN" => self.note(name.trim(), Step::Began, None),
-                "CONT" | "NAME" if self.speaker.is_some() => self.speaker = Some(name.trim().into()),
+                "CONT" | "NAME" if self.speaker.is_some() => (self.speaker, self.depth) = (Some(name.trim().into()), 0),
                 _ => {}
             }
         } else if let Some((step, name, duration_ms)) = result(line) {
             self.note(name, step, Some(duration_ms));
+            self.depth = depth(line);
         } else if line.starts_with("panic: ") {
             self.panic.get_or_insert(line.into());
             self.hear(line);
         } else if line.starts_with("    ") {
+            self.leave_subtests(line);
             self.hear(line);
         }
         self.speaker.is_some()
+    }
+
+    /// A test's output goes on after its subtests' results, indented as they are.
+    fn leave_subtests(&mut self, line: &str) {
+        while let Some(speaker) = self.speaker.as_mut().filter(|_| self.depth >= depth(line)) {
+            speaker.truncate(speaker.rfind('/').unwrap_or(speaker.len()));
+            self.depth -= 1;
+        }
     }
 
     fn hear(&mut self, line: &str) {
@@ -96,7 +127,7 @@ impl Package {
 
     fn note(&mut self, name: &str, step: Step, duration_ms: Option<f64>) {
         self.events.push(Event { duration_ms, ..Event::new(TestId { file: String::new(), name: name.into() }, step) });
-        self.speaker = Some(name.into());
+        (self.speaker, self.depth) = (Some(name.into()), 0);
     }
 
     fn close(&mut self, package: &str, verdict: Option<(Step, Option<f64>)>, ledger: &mut Ledger) {
@@ -115,7 +146,11 @@ impl Package {
     }
 }
 
-/// Reads `ok  \tpackage\t0.01s` or `FAIL\tpackage [build failed]`.
+fn depth(line: &str) -> usize {
+    line.bytes().take_while(|&byte| byte == b' ').count() / 4
+}
+
+/// Reads `ok   \tpackage\t0.01s` or `FAIL\tpackage [build failed]`.
 fn verdict(line: &str) -> Option<(Step, &str, Option<f64>)> {
     let (word, rest) = line.split_once('\t')?;
     let step = match word {

@@ -10,12 +10,12 @@ use std::path::Path;
 use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
 
 use aho_corasick::{AhoCorasick, MatchKind};
-use memchr::{memchr, memrchr};
+use memchr::{memchr2, memrchr2};
 
 use crate::ledger::Ledger;
 
-/// Of a longer line only the end is read, since a progress bar redraws itself without ever ending its line.
-const LINE_LIMIT: usize = 4096;
+/// The rest of a longer line is not read.
+const LINE_LIMIT: usize = 1 << 20;
 
 /// Until a runner has begun, only lines that hold one of these are looked at.
 static CUES: LazyLock<AhoCorasick> = LazyLock::new(|| {
@@ -30,6 +30,7 @@ pub(crate) struct Seen {
     pub cargo: libtest::Runs,
     /// nextest runs test binaries, whose own output says the same again.
     pub under_nextest: bool,
+    pub go_cached: bool,
 }
 
 #[derive(Clone, Default)]
@@ -43,9 +44,11 @@ impl Shared {
 
 /// Whether the command itself is one of these runners.
 pub(crate) fn is_runner(argv: &[OsString]) -> bool {
-    let [program, verb, ..] = argv else { return false };
-    let program = Path::new(program).file_name().and_then(|name| name.to_str());
-    matches!((program, verb.to_str()), (Some("cargo" | "go"), Some("test")) | (Some("cargo"), Some("nextest")))
+    matches!(subcommand(argv), Some(("cargo" | "go", "test") | ("cargo", "nextest")))
+}
+
+fn subcommand(argv: &[OsString]) -> Option<(&str, &str)> {
+    Some((Path::new(argv.first()?).file_name()?.to_str()?, argv.get(1)?.to_str()?))
 }
 
 /// Reads one output stream of the command.
@@ -65,26 +68,21 @@ impl Scanner {
     }
 
     pub fn feed(&mut self, output: &[u8]) {
-        let Some((first_end, last_end)) =
-            memchr(b'\n', output).and_then(|first| Some((first, memrchr(b'\n', output)?)))
-        else {
-            return self.extend_partial(output);
-        };
+        let Some(first_end) = next_end(output) else { return self.extend_partial(output) };
         self.extend_partial(&output[..first_end]);
         self.end_partial();
-        let mut lines = &output[first_end + 1..=last_end];
+        let (mut lines, rest) = output[first_end + 1..].split_at(last_start(&output[first_end + 1..]));
         while let Some((start, end)) = self.next_line(lines) {
-            self.read(&lines[start.max(end.saturating_sub(LINE_LIMIT))..end]);
+            self.read(&lines[start..end.min(start + LINE_LIMIT)]);
             lines = &lines[end + 1..];
         }
-        self.extend_partial(&output[last_end + 1..]);
+        self.extend_partial(rest);
     }
 
     /// The bounds of the next line that may matter.
     fn next_line(&self, lines: &[u8]) -> Option<(usize, usize)> {
         let within = if self.in_a_run() { 0 } else { CUES.find(lines)?.start() };
-        let start = memrchr(b'\n', &lines[..within]).map_or(0, |end| end + 1);
-        Some((start, within + memchr(b'\n', &lines[within..])?))
+        Some((last_start(&lines[..within]), within + next_end(&lines[within..])?))
     }
 
     fn in_a_run(&self) -> bool {
@@ -92,21 +90,23 @@ impl Scanner {
     }
 
     fn extend_partial(&mut self, more: &[u8]) {
-        let more = &more[more.len().saturating_sub(LINE_LIMIT)..];
-        self.partial.drain(..(self.partial.len() + more.len()).saturating_sub(LINE_LIMIT));
-        self.partial.extend_from_slice(more);
+        self.partial.extend_from_slice(&more[..more.len().min(LINE_LIMIT - self.partial.len())]);
     }
 
     fn end_partial(&mut self) {
-        let line = std::mem::take(&mut self.partial);
+        let mut line = std::mem::take(&mut self.partial);
         if self.in_a_run() || CUES.is_match(&line) {
             self.read(&line);
         }
+        line.clear();
+        self.partial = line;
     }
 
     fn read(&mut self, raw: &[u8]) {
-        let text = String::from_utf8_lossy(raw);
-        let text = text.trim_end_matches('\r').rsplit('\r').next().unwrap_or_default();
+        if raw.is_empty() {
+            return;
+        }
+        let text = &*String::from_utf8_lossy(raw);
         let plain;
         let line = if text.contains('\x1b') {
             // Some terminals' reset sequence ends in a shift-in.
@@ -119,7 +119,7 @@ impl Scanner {
         let seen = &mut *self.seen.lock();
         let _ = (!self.libtest.is_quoting() && self.nextest.read(line, seen))
             || self.libtest.read(line, seen)
-            || self.go.read(line, &mut seen.ledger);
+            || self.go.read(line, seen);
     }
 }
 
@@ -131,6 +131,15 @@ impl Drop for Scanner {
         self.nextest.flush(&mut seen.ledger);
         self.go.flush(&mut seen.ledger);
     }
+}
+
+/// A carriage return ends a line too, since a progress bar redraws itself with one.
+fn next_end(text: &[u8]) -> Option<usize> {
+    memchr2(b'\n', b'\r', text)
+}
+
+fn last_start(text: &[u8]) -> usize {
+    memrchr2(b'\n', b'\r', text).map_or(0, |end| end + 1)
 }
 
 /// Reads `0.25s`.

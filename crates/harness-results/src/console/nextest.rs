@@ -8,11 +8,14 @@ use super::panic::PanicText;
 use super::{Seen, milliseconds};
 use crate::ledger::{Event, Ledger, Step};
 
-pub(super) const CUES: &[&str] = &[" across "];
+pub(super) const CUES: &[&str] = &[" across ", "Nextest run"];
+const STATUS_WIDTH: usize = 12;
 
 #[derive(Default)]
 pub(super) struct Reader {
     active: bool,
+    /// The terminal's, where a progress bar is drawn.
+    width: Option<usize>,
     /// The latest failure, and the output that follows it.
     failure: Option<(Event, PanicText)>,
     /// A failed try does not say whether it was the last.
@@ -25,16 +28,25 @@ impl Reader {
     }
 
     /// Returns whether the line was this runner's.
-    pub fn read(&mut self, line: &str, seen: &mut Seen) -> bool {
+    pub fn read(&mut self, text: &str, seen: &mut Seen) -> bool {
+        // The rule above the heading is padded to one row.
+        if let Some((rule, _)) = text.split_once(" Nextest run ID ") {
+            self.width = Some(rule.chars().count()).filter(|&width| width > STATUS_WIDTH);
+        }
+        match self.width {
+            Some(width) => unpad(text, width).iter().fold(false, |ours, line| self.read_line(line, seen) | ours),
+            None => self.read_line(text, seen),
+        }
+    }
+
+    fn read_line(&mut self, line: &str, seen: &mut Seen) -> bool {
         if line.starts_with("    Starting ") && line.contains(" across ") && line.contains(" binar") {
             (self.active, seen.under_nextest) = (true, true);
         }
         if !self.active {
             return false;
         }
-        // A status is right-aligned in twelve columns, which the indented output of a test cannot be.
-        let status = line.split_at_checked(12).and_then(|(status, rest)| Some((status, rest.strip_prefix(" [")?)));
-        let Some((status, rest)) = status else {
+        let Some((status, rest)) = split_status(line) else {
             if let Some((_, text)) = &mut self.failure {
                 text.push(line);
             }
@@ -46,7 +58,7 @@ impl Reader {
             std::mem::take(&mut self.retrying)
                 .into_iter()
                 .for_each(|id| seen.ledger.record(Event::new(id, Step::Failed)));
-            (self.active, seen.under_nextest) = (false, false);
+            (self.active, self.width, seen.under_nextest) = (false, None, false);
         } else if let Some(event) = event(status, rest) {
             self.flush(&mut seen.ledger);
             match event.step {
@@ -67,6 +79,30 @@ impl Reader {
             ledger.record(event.with_message(text.finish()));
         }
     }
+}
+
+/// A status is right-aligned in its columns, which the indented output of a test seldom is.
+fn split_status(line: &str) -> Option<(&str, &str)> {
+    let (status, rest) = line.split_at_checked(STATUS_WIDTH)?;
+    Some((status, rest.strip_prefix(" [")?))
+}
+
+/// Above a progress bar, lines do not end: they are padded until the terminal wraps them.
+fn unpad(text: &str, width: usize) -> Vec<&str> {
+    let (mut lines, mut start, mut column) = (Vec::new(), 0, 0);
+    for (at, letter) in text.char_indices() {
+        let (line, rest) = (&text[start..at], &text[at..]);
+        if column >= width {
+            column = 0;
+            if line.ends_with("  ") || rest.starts_with("  ") || split_status(rest).is_some() {
+                lines.push(line);
+                start = at;
+            }
+        }
+        column += if letter.is_ascii() { 1 } else { ::console::measure_text_width(&rest[..letter.len_utf8()]) };
+    }
+    lines.push(&text[start..]);
+    lines
 }
 
 /// Reads `TRY 1 FAIL` and `  0.004s] (1/3) binary module::test`.

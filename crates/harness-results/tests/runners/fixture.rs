@@ -1,0 +1,183 @@
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::io::{Read, Write};
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitStatus, Stdio};
+use std::time::UNIX_EPOCH;
+use std::{env, fs, io, thread};
+
+use harness_core::points::Mark;
+use harness_core::record::{TestId, TestResult, TestStatus};
+use harness_results::{Collector, Scanner};
+use regex_lite::Regex;
+
+pub struct Fixture {
+    folder: PathBuf,
+    env: BTreeMap<OsString, OsString>,
+}
+
+pub struct Run {
+    pub status: ExitStatus,
+    pub console: String,
+    pub tests: Vec<TestResult>,
+    pub first_failure: Option<TestId>,
+    marks: String,
+    duration_ms: f64,
+}
+
+impl Fixture {
+    /// `None`, after saying so, if the command `probe` finds the runner missing.
+    pub fn new(name: &str, probe: &str) -> Option<Self> {
+        let home = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../tests/runners");
+        let probed = Command::new("sh").args(["-c", probe]).current_dir(&home).output();
+        if !probed.is_ok_and(|output| output.status.success()) {
+            let message = format!("{name} needs tests/runners/install.sh (`{probe}` failed)");
+            assert!(env::var_os("CI").is_none_or(|ci| ci.is_empty()), "{message}");
+            // Past the capture of a passing test's output.
+            writeln!(io::stderr(), "SKIPPED: {message}").unwrap();
+            return None;
+        }
+        let home = home.canonicalize().unwrap();
+        // Little else is inherited: runners change their output on CI, and this suite may itself run under harnessctl.
+        let inherited = |name: &str| ["HOME", "CARGO_HOME"].contains(&name) || name.starts_with("RUSTUP_");
+        let env = env::vars_os().filter(|(name, _)| name.to_str().is_some_and(inherited)).collect();
+        let path = format!("{0}/node_modules/.bin:{0}/.venv/bin:{1}", home.display(), env::var("PATH").unwrap());
+        let fixture = Self { folder: home.join(name), env };
+        Some(fixture.with("PATH", &path).with("NO_COLOR", "1").with("npm_config_update_notifier", "false"))
+    }
+
+    pub fn node(name: &str) -> Option<Self> {
+        Self::new(name, "test -d node_modules && npm --version")
+    }
+
+    pub fn with(mut self, name: &str, value: &str) -> Self {
+        self.env.insert(name.into(), value.into());
+        self
+    }
+
+    /// As under an outer harness.
+    pub fn inside(mut self, outer: &Collector) -> Self {
+        self.env.extend(outer.inject(&[], &self.env).env);
+        self
+    }
+
+    pub fn run(&self, script: &str) -> Run {
+        self.run_directly(&["sh", "-c", script])
+    }
+
+    pub fn run_directly(&self, argv: &[&str]) -> Run {
+        let scratch = tempfile::Builder::new().prefix("with \"odd\" name ").tempdir().unwrap();
+        let mut collector = Collector::new(scratch.path(), &self.folder, &[]).unwrap();
+        let injection = collector.inject(&Vec::from_iter(argv.iter().map(OsString::from)), &self.env);
+        let mut command = self.command(&injection.argv, collector.marks_path());
+        let started = unix_ms();
+        let (status, console) = execute(command.envs(injection.env), [(); 2].map(|()| Some(collector.scanner())));
+        let (marks, first_failure) = (fs::read_to_string(collector.marks_path()).unwrap(), collector.first_failure());
+        let results = collector.finish(started);
+        assert_eq!(results.problems, [""; 0]);
+        Run { status, console, tests: results.tests, first_failure, marks, duration_ms: unix_ms() - started }
+    }
+
+    /// Runs with and without the collector, and checks that only the timings differ.
+    pub fn run_unchanged(&self, script: &str) -> Run {
+        let run = self.run(script);
+        let mut plain = self.command(&["sh", "-c", script].map(OsString::from), Path::new("/dev/null"));
+        let (status, console) = execute(&mut plain, [None, None]);
+        assert_eq!(run.status, status, "{}", run.console);
+        let (with, without) = (timeless(&run.console), timeless(&console));
+        let changed =
+            Vec::from_iter(with.iter().chain(&without).filter(|line| with.contains(line) != without.contains(line)));
+        assert!(with == without, "the console changed: {changed:#?}");
+        run
+    }
+
+    fn command(&self, argv: &[OsString], trace: &Path) -> Command {
+        let mut command = Command::new(&argv[0]);
+        command.args(&argv[1..]).current_dir(&self.folder).env_clear().envs(&self.env).env("TRACE", trace);
+        command.process_group(0).stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        command
+    }
+}
+
+fn unix_ms() -> f64 {
+    UNIX_EPOCH.elapsed().unwrap().as_secs_f64() * 1e3
+}
+
+fn execute(command: &mut Command, [out, err]: [Option<Scanner>; 2]) -> (ExitStatus, String) {
+    fn relay(mut stream: impl Read, mut scanner: Option<Scanner>) -> String {
+        let (mut all, mut chunk) = (Vec::new(), [0; 4096]);
+        while let length @ 1.. = stream.read(&mut chunk).unwrap() {
+            scanner.iter_mut().for_each(|scanner| scanner.feed(&chunk[..length]));
+            all.extend_from_slice(&chunk[..length]);
+        }
+        String::from_utf8_lossy(&all).into_owned()
+    }
+    let output = tempfile::Builder::new().prefix("output-").rand_bytes(8).tempdir().unwrap();
+    let mut child = command.env("OUTPUT", output.path()).spawn().unwrap();
+    let stderr = child.stderr.take().unwrap();
+    let errors = thread::spawn(move || relay(stderr, err));
+    let console = relay(child.stdout.take().unwrap(), out) + &errors.join().unwrap();
+    (child.wait().unwrap(), console)
+}
+
+/// The lines without what differs between any two runs: numbers, temporary names and the order of files.
+fn timeless(console: &str) -> Vec<String> {
+    let noise =
+        Regex::new(r"output-\w{8}|run ID \S+| ?0x[0-9a-f]+|^Time:.*|={2,}| *\(?[0-9][0-9.:]* ?(ms|m|s)?\)?").unwrap();
+    let mut lines: Vec<_> = console.lines().map(|line| noise.replace_all(line, "").into_owned()).collect();
+    lines.retain(|line| !line.is_empty());
+    lines.sort();
+    lines
+}
+
+impl Run {
+    /// Checks every result, each written as `Status id`, and that each mark is of a test that was reported.
+    #[track_caller]
+    pub fn expect(&self, expected: &[&str]) -> &Self {
+        let mut actual: Vec<_> = self.tests.iter().map(|test| format!("{:?} {}", test.status, test.id)).collect();
+        let mut expected = expected.to_vec();
+        actual.sort();
+        expected.sort();
+        assert_eq!(actual, expected, "{}", self.console);
+        for mark in self.marks.lines().filter(|line| line.starts_with(['B', 'E'])) {
+            let (Mark::Begin(id) | Mark::End(id)) = Mark::parse(mark.as_bytes()).unwrap();
+            assert!(self.tests.iter().any(|test| test.id == id), "{mark} is of no reported test");
+        }
+        self
+    }
+
+    /// Every failure in the fixtures says `boom`, but for those named here.
+    #[track_caller]
+    pub fn expect_reasons(&self, except: &[&str]) -> &Self {
+        for test in self.tests.iter().filter(|test| test.status.is_failure() && !except.contains(&&*test.id.name)) {
+            let headline = test.message.as_deref().and_then(|message| message.lines().next());
+            assert!(headline.is_some_and(|line| line.contains("boom")), "{test:?}");
+        }
+        self
+    }
+
+    /// The marks enclose this test's own hooks and nothing else, and every test that passed has its marks and times.
+    #[track_caller]
+    pub fn expect_marks_around(&self, name: &str) -> &Self {
+        let json = |id: &TestId| serde_json::to_string(&(&id.file, &id.name)).unwrap();
+        let id = json(&self.tests.iter().find(|test| test.id.name == name).unwrap().id);
+        assert!(self.marks.contains(&format!("B{id}\nbefore\nbody\nafter\nE{id}\n")), "{}", self.marks);
+        for test in self.tests.iter().filter(|test| test.status == TestStatus::Passed) {
+            assert!(
+                ['B', 'E'].iter().all(|edge| self.marks.contains(&format!("{edge}{}", json(&test.id)))),
+                "{test:?}"
+            );
+            let start = test.started_ms.unwrap();
+            assert!(start > 0.0 && start + test.duration_ms.unwrap() < self.duration_ms, "{test:?}");
+        }
+        self
+    }
+
+    /// For a file that fails one test and is killed in the next.
+    #[track_caller]
+    pub fn expect_cut_short(&self, failed: &str, unfinished: &str) {
+        self.expect(&[&format!("Failed {failed}"), &format!("Unfinished {unfinished}")]);
+        assert_eq!(self.first_failure.as_ref().map(TestId::to_string).as_deref(), Some(failed));
+    }
+}

@@ -1,0 +1,13 @@
+//! Each runner, really run on its fixture in tests/runners.
+
+mod cargo;
+mod fixture;
+mod go;
+mod jest;
+mod mocha;
+mod nested;
+mod nextest;
+mod node_test;
+mod playwright;
+mod pytest;
+mod vitest;

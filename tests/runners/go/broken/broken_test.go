@@ -1,0 +1,7 @@
+package broken
+
+import "testing"
+
+func init() { panic("boom") }
+
+func TestNeverRuns(t *testing.T) {}

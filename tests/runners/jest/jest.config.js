@@ -1,0 +1,1 @@
+module.exports = { testTimeout: 600000, transform: {}, verbose: true, cacheDirectory: process.env.OUTPUT };

@@ -1,0 +1,4 @@
+const { boom, killAttempt } = require('../support.cjs');
+
+it('fails', () => boom());
+it('is cut short', () => killAttempt());

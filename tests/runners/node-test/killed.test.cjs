@@ -1,0 +1,5 @@
+const { before, beforeEach, afterEach, describe, test } = require('node:test');
+const { boom, killAttempt } = require('../support.cjs');
+
+test('fails', () => boom());
+test('is cut short', () => killAttempt());

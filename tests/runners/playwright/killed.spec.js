@@ -1,0 +1,5 @@
+const { test } = require('@playwright/test');
+const { boom, killAttempt } = require('../support.cjs');
+
+test('fails', () => boom());
+test('is cut short', () => killAttempt());

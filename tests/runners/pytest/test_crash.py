@@ -1,0 +1,5 @@
+import os
+
+
+def test_crashes():
+    os._exit(1)

@@ -1,0 +1,25 @@
+// What the JavaScript fixtures share.
+const { spawnSync } = require('node:child_process');
+const { appendFileSync } = require('node:fs');
+
+/** Leaves a line among the marks, to show what they enclose. */
+exports.trace = (word) => appendFileSync(process.env.TRACE, `${word}\n`);
+
+exports.boom = () => {
+  throw new Error('boom');
+};
+
+let tries = 0;
+exports.failOnce = () => tries++ === 0 && exports.boom();
+
+/** Starts a runner of its own, whose tests are not the command's. */
+exports.nest = (env) => {
+  const seen = Object.entries(env).filter(([name, value]) => name.startsWith('HARNESS_') || (name !== 'TRACE' && value.includes('/hooks')));
+  if (seen.length > 0) throw new Error(`the environment holds ${seen}`);
+  const mocha = `${__dirname}/node_modules/mocha/bin/mocha.js`;
+  const { status } = spawnSync(process.execPath, [mocha, '--no-config', `${__dirname}/mocha/nested.cjs`], { env });
+  if (status !== 0) throw new Error('the nested run failed');
+};
+
+/** The attempt has a process group of its own. */
+exports.killAttempt = () => process.kill(0, 'SIGKILL');
