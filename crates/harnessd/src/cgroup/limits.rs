@@ -67,7 +67,7 @@ pub fn apply(tree: &Tree, host: &Host, spec: &SandboxSpec, cpus: &[usize]) -> Re
         enforce(Limit::Stalls, Controller::Cpu, &|branch| {
             can_throttle(branch)?;
             let mut clamp = cpu::Clamp::default();
- clamp.close(branch).and_then(|()| clamp.open(branch)).map_err(refused)
+            clamp.close(branch).and_then(|()| clamp.open(branch)).map_err(refused)
         });
     }
     if let Some(most) = spec.memory {

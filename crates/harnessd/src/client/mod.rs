@@ -50,6 +50,15 @@ fn unexpected<T>(response: Response) -> Result<T> {
     bail!("the daemon gave the wrong kind of answer: {response:?}")
 }
 
+fn tear_down(tops: &[PathBuf]) -> Result<()> {
+    if tops.iter().any(|top| nix::unistd::access(top, nix::unistd::AccessFlags::W_OK).is_ok()) {
+        return teardown::destroy(tops);
+    }
+    // The cgroups are gone, or they are root's and systemd has the service sweep them.
+    teardown::kill(tops);
+    Ok(())
+}
+
 /// Tries until the service answers or `patience` runs out.
 fn reach(socket: &Path, patience: Duration) -> Result<Link> {
     let started = Instant::now();
@@ -147,17 +156,10 @@ impl Daemon {
 
     /// Kills what is left in the sandbox and removes it, with or without the daemon.
     pub fn destroy(&self, id: SandboxId) -> Result<()> {
+        let outcome = self.call_within(&Request::Destroy { id }, Duration::ZERO);
         let tops = locked(&self.sandboxes).remove(&id).unwrap_or_default();
-        match self.call_within(&Request::Destroy { id }, Duration::ZERO) {
-            Err(error) if error.is::<io::Error>() => {
-                let writable = |top: &PathBuf| nix::unistd::access(top, nix::unistd::AccessFlags::W_OK).is_ok();
-                if self.is_service() && !tops.iter().any(writable) {
-                    // The cgroups are root's, and systemd has the service sweep them.
-                    teardown::kill(&tops);
-                    return Ok(());
-                }
-                teardown::destroy(&tops)
-            }
+        match outcome {
+            Err(error) if error.is::<io::Error>() => tear_down(&tops),
             outcome => outcome.map(drop),
         }
     }
@@ -195,6 +197,10 @@ impl Daemon {
                     response = link.call(request);
                 }
             }
+        }
+        if response.is_err() && !self.outlives_service() {
+            // Now, because the caller may be waiting for a process that is stalled for good.
+            locked(&self.sandboxes).values().for_each(|tops| drop(tear_down(tops)));
         }
         match response.context("the daemon has died")? {
             Response::Refused { reason } => Err(anyhow!(reason)),
