@@ -30,7 +30,7 @@ for case; do
     systemctl kill --signal KILL "case-$name.scope" 2>/dev/null
     if [[ -e /run/harness/harnessd.sock ]]; then
         systemctl stop harnessd.socket harnessd.service
-        rm -rf /etc/harness
+        install -m644 /mnt/host/systemd/harnessd.toml /etc/harness
     fi
 done
 exit $failed

@@ -44,10 +44,16 @@ no_sandboxes() {
     [[ ! $(find /sys/fs/cgroup -type d -name 'harness-[0-9]*' ! -name '*.scope' 2>/dev/null) ]]
 }
 
+# In the file "swap".
+add_swap() {
+    fallocate -l 300M swap
+    chmod 600 swap
+    mkswap --quiet swap
+    swapon swap
+}
+
 # Installs the service as a user would, with both users in its group. It is stopped after the case.
-start_service() { # [CONFIGURATION]
-    mkdir -p /etc/harness
-    echo "${1:-}" >/etc/harness/harnessd.toml
+start_service() {
     if getent group harness >/dev/null; then
         systemctl start harnessd.socket
     else

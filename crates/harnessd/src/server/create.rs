@@ -135,8 +135,14 @@ impl Server {
         Ok((lease, sandbox))
     }
 
-    /// Blocks. `owner` has been checked to be the peer or its ancestor.
-    pub(super) fn start_job(&self, peer: &Peer, owner: &Process, spec: JobSpec) -> Result<(Lease, Sandbox)> {
+    /// Blocks. `owner` has been checked to be the peer or its ancestor. With `joins`, the peer goes in too.
+    pub(super) fn start_job(
+        &self,
+        peer: &Peer,
+        owner: &Process,
+        joins: bool,
+        spec: JobSpec,
+    ) -> Result<(Lease, Sandbox)> {
         let ledger = self.ledger()?;
         let identity = owner.identity()?;
         let kind = if identity == peer.identity { Kind::Job } else { Kind::HookedJob };
@@ -161,6 +167,9 @@ impl Server {
             }
         };
         self.or_undo(&lease, lease.tree.admit(owner, Role::Command))?;
+        if joins && kind == Kind::HookedJob {
+            lease.tree.admit(&peer.process, Role::Command)?;
+        }
         let sandbox = Sandbox { id: lease.id, cpus: Vec::new(), unenforced: Vec::new(), cgroups: lease.tree.tops() };
         Ok((lease, sandbox))
     }

@@ -7,8 +7,10 @@ use super::Live;
 use crate::locked;
 use crate::process::{Peer, Process};
 
-fn cgroups_of(pid: i32) -> Option<Vec<u8>> {
-    std::fs::read(format!("/proc/{pid}/cgroup")).ok()
+/// Whether they are in the same cgroups, and so under the same limits.
+pub fn are_together(one: &Process, other: &Process) -> bool {
+    let cgroups = |process: &Process| std::fs::read(format!("/proc/{}/cgroup", process.pid)).ok();
+    cgroups(one) == cgroups(other)
 }
 
 fn open(pid: i32) -> Result<Process> {
@@ -25,10 +27,7 @@ pub fn members(live: &Live, peer: &Peer, members: &[Member], strict: bool) -> Re
         let descends = process.identity()?.lineage().skip(1).any(|ancestor| ancestor == peer.identity);
         ensure!(descends && process.belongs_to(peer.uid), "process {pid} is not the client's own descendant");
         // Out of any other cgroup, it would leave that one's limits behind.
-        ensure!(
-            !strict || cgroups_of(pid) == cgroups_of(peer.process.pid),
-            "process {pid} is not in the client's cgroup"
-        );
+        ensure!(!strict || are_together(&process, &peer.process), "process {pid} is not in the client's cgroup");
         if role == Role::Neighbour {
             let mut meter = locked(&live.meter);
             let room = meter.neighbours() < lease.neighbour_workers as usize;

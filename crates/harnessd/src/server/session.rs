@@ -155,7 +155,7 @@ impl Session {
     async fn settle(&mut self) -> Option<Obstacle> {
         if self.settled.is_none() {
             let private = self.server.config.is_none();
-            self.settled = Some(self.server.scopes.settle(&self.peer.process, self.peer.uid, private).await);
+            self.settled = Some(self.server.scopes.settle(&self.peer.process, &self.peer, private).await);
         }
         self.settled.clone()?.err()
     }
@@ -163,11 +163,13 @@ impl Session {
     async fn start_job(&mut self, spec: JobSpec) -> Result<Response> {
         let (server, peer) = (self.server.clone(), self.peer.clone());
         let owner = place::ancestor(&peer, spec.owner.unwrap_or(peer.process.pid))?;
-        let settled = server.scopes.settle(&owner, peer.uid, server.config.is_none()).await;
+        // What a hook starts is part of the job, unless joining would free it of limits of its own.
+        let joins = place::are_together(&owner, &peer.process);
+        let settled = server.scopes.settle(&owner, &peer, server.config.is_none()).await;
         if owner.pid == peer.process.pid {
             self.settled = Some(settled);
         }
-        self.adopt(blocking(move || server.start_job(&peer, &owner, spec)).await?)
+        self.adopt(blocking(move || server.start_job(&peer, &owner, joins, spec)).await?)
     }
 
     fn adopt(&mut self, (lease, sandbox): (Lease, Sandbox)) -> Result<Response> {

@@ -18,7 +18,7 @@ use self::carried::Carried;
 use self::systemd::Manager;
 use super::host::{Obstacle, Seat, USE_THE_SERVICE};
 use super::{Cgroup, LEAF, PREFIX};
-use crate::process::{Affinity, Process};
+use crate::process::{Affinity, Peer, Process};
 use crate::server::blocking;
 
 /// The scopes that the service has made, by user and by the cgroup that the user came from.
@@ -36,8 +36,9 @@ fn unified_seat(pid: i32) -> Option<Seat> {
 }
 
 impl Scopes {
-    /// Does nothing where that is needless or hopeless. A `private` daemon moves along with the process.
-    pub async fn settle(&self, process: &Process, uid: u32, private: bool) -> Result<(), Obstacle> {
+    /// Does nothing where that is needless or hopeless.
+    /// A private daemon moves along with the process, and so does its `client`.
+    pub async fn settle(&self, process: &Process, client: &Peer, private: bool) -> Result<(), Obstacle> {
         let seat = unified_seat(process.pid).filter(|seat| !seat.read_only && seat.ours_above().is_empty());
         let Some(seat) = seat.filter(|_| !crate::cgroups_are_off() && process.is_alive()) else { return Ok(()) };
         let refused = |error| Obstacle::refusal(&error);
@@ -46,12 +47,13 @@ impl Scopes {
             return if seat.is_writable() { take_over(&seat.cgroup).map_err(refused) } else { Ok(()) };
         }
         if !private && geteuid().is_root() {
-            return self.share(process, uid, &seat).await.map_err(refused);
+            return self.share(process, client.uid, &seat).await.map_err(refused);
         }
         match Manager::connect().await {
             Ok(manager) => {
-                let pids: Vec<_> =
-                    [process.pid].into_iter().chain(private.then(|| std::process::id() as i32)).collect();
+                let mut pids = vec![process.pid, client.process.pid];
+                pids.extend(private.then(|| std::process::id() as i32));
+                pids.dedup();
                 new_scope(&manager, &seat, &pids, false).await.map(drop).map_err(refused)
             }
             // Outside the user's own manager, only `Delegate=yes` makes a user the owner of a cgroup.
