@@ -54,7 +54,7 @@ fn main() {
     println!("Collector::new: {:.2} ms", median(setups));
     scan("two-byte lines", "y\n");
     scan("log lines", "2026-01-01T00:00:00Z \x1b[32mINFO\x1b[0m request ok, the latest test took 12 ms\r\n");
-    scan("log lines that all say `running`", "2026-01-01T00:00:00Z INFO running migration 42 of the shop\n");
+    scan("log lines that all hold a cue", "2026-01-01T00:00:00Z INFO running migration 42 of the test\n");
     scan("100 kB lines", &("0123456789".repeat(10_000) + "\n"));
     scan("one endless line", "x");
     start("mocha", "node /dev/null", 31);

@@ -104,6 +104,8 @@ class Reporter:
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         if report.failed:
             self.journal.record(self.identify(report.nodeid), "failed", describe(report))
+        elif report.skipped:
+            self.journal.record(self.identify(report.nodeid), "skipped")
 
     def pytest_collection_finish(self, session: pytest.Session) -> None:
         # Paths are worked out now, before a test can mock os.path; outside the rootdir, a node id has none.

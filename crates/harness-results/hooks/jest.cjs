@@ -4,13 +4,19 @@
 const journal = require('./journal.cjs');
 const modules = /** @type {any} */ (require('node:module').prototype);
 
-/** Circus keeps an error alone or paired with the place of the test. @param {any[]} errors */
+/**
+ * Circus keeps an error alone or paired with the place of the test.
+ * @param {any[]} errors
+ */
 const firstOf = ([error]) => (Array.isArray(error) ? error[0] : error);
 
 /** @param {(titles: string[]) => journal.Id} identify @param {any} environment */
 function eventHandler(identify, environment) {
   const unique = journal.numbering();
-  /** The tests whose last word is not written yet. @type {Map<any, journal.Id>} */
+  /**
+   * The tests whose last word is not written yet.
+   * @type {Map<any, journal.Id>}
+   */
   const ids = new Map();
 
   /** @param {any} block @param {string[]} outer */

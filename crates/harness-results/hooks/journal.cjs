@@ -5,6 +5,7 @@
 const { openSync, writeSync, closeSync, readFileSync, constants } = require('node:fs');
 const { relative } = require('node:path');
 const { stringify } = JSON;
+const { Buffer } = globalThis;
 const { hrtime } = process;
 const root = readFileSync(`${__dirname}/root`, 'utf8');
 const marksPath = process.env.HARNESS_MARKS ?? `${__dirname}/marks`;
@@ -41,8 +42,11 @@ function append(path, text, position) {
   }
 }
 
-/** Half a surrogate pair is not JSON to a strict reader. @param {string} text */
-const wellFormed = (text) => text.replace(/\p{Surrogate}/gu, '\uFFFD');
+/**
+ * Half a surrogate pair is not JSON to a strict reader.
+ * @param {string} text
+ */
+const wellFormed = (text) => Buffer.from(text).toString();
 
 /** @param {any} error @returns {string} */
 function describe(error) {
@@ -92,7 +96,11 @@ function numbering() {
   };
 }
 
-/** Wraps a callback so that a fault of ours cannot reach the runner. @template {any[]} A @param {(...args: A) => void} callback */
+/**
+ * Wraps a callback so that a fault of ours cannot reach the runner.
+ * @template {any[]} A
+ * @param {(...args: A) => void} callback
+ */
 function guarded(callback) {
   return (/** @type {A} */ ...args) => {
     try {
@@ -103,7 +111,11 @@ function guarded(callback) {
   };
 }
 
-/** Records a file's failure to load. A second subscriber to the promise would cut its async stack trace short. @param {Promise<unknown>} loading @param {() => Id} id */
+/**
+ * Records a file's failure to load. A second subscriber to the promise would cut its async stack trace short.
+ * @param {Promise<unknown>} loading
+ * @param {() => Id} id
+ */
 function failOnRejection(loading, id) {
   return loading.catch((error) => {
     guarded(() => record(id(), 'failed', error))();
@@ -111,7 +123,12 @@ function failOnRejection(loading, id) {
   });
 }
 
-/** Tells `listener` of each assignment, and puts no frame on a test's stack. @param {any} object @param {string} key @param {(value: any) => void} listener */
+/**
+ * Tells `listener` of each assignment, and puts no frame on a test's stack.
+ * @param {any} object
+ * @param {string} key
+ * @param {(value: any) => void} listener
+ */
 function watch(object, key, listener) {
   let value = object[key];
   const notify = guarded(listener);
@@ -145,4 +162,16 @@ function claim(env = process.env) {
 const THE_FILE = '(the file)';
 const THE_HOOKS = '(setup or teardown)';
 
-module.exports = { THE_FILE, THE_HOOKS, begin, claim, failOnRejection, guarded, identify, mark, numbering, record, watch };
+module.exports = {
+  THE_FILE,
+  THE_HOOKS,
+  begin,
+  claim,
+  failOnRejection,
+  guarded,
+  identify,
+  mark,
+  numbering,
+  record,
+  watch,
+};

@@ -1,11 +1,12 @@
 // Listens to mocha's runner, in its only process or in each worker of `--parallel`.
 'use strict';
 
-const { realpathSync } = require('node:fs');
+const { existsSync, realpathSync } = require('node:fs');
 const journal = require('./journal.cjs');
 
 const [, home] = /^(.*\/mocha)\/(?:bin|lib)\//.exec(realpathSync(process.argv[1])) ?? [];
-const Mocha = require(home);
+// From version 12 the package's entry is an ES module around this file.
+const Mocha = require(`${home}/lib/mocha.${existsSync(`${home}/lib/mocha.cjs`) ? 'cjs' : 'js'}`);
 
 /** @param {{ title: string }} hook */
 const isEachHook = (hook) => /^"(before|after) each"/.test(hook.title);

@@ -6,7 +6,10 @@ const journal = require('./journal.cjs');
 
 /** @typedef {{ id: string, retries: number, expectedStatus: string, parent: any, titlePath(): string[], outcome(): string }} Test */
 
-/** Workers know a test only by Playwright's key, so the reporter leaves them our ids. @param {number} pid */
+/**
+ * Workers know a test only by Playwright's key, so the reporter leaves them our ids.
+ * @param {number} pid
+ */
 const idsPath = (pid) => `${__dirname}/playwright-${pid}.json`;
 
 module.exports = class Reporter {

@@ -5,10 +5,13 @@
 function hookFor(script) {
   const { VITEST, NODE_TEST_CONTEXT } = process.env;
   if (NODE_TEST_CONTEXT) return 'node-test';
-  if (VITEST && (/\/tinypool\/|\/dist\/workers\//.test(script) || !require('node:worker_threads').isMainThread)) return 'vitest';
+  if (VITEST && (/\/tinypool\/|\/dist\/workers\//.test(script) || !require('node:worker_threads').isMainThread))
+    return 'vitest';
   if (/\/_?mocha(\.c?js)?$|\/mocha\/lib\/(cli\/cli|nodejs\/worker)\.c?js$/.test(script)) return 'mocha';
-  if (/\/jest(\.js)?$|\/jest-worker\/.*processChild\.js$|\/react-scripts\/scripts\/test\.js$/.test(script)) return 'jest';
-  if (/\/playwright((\/test)?\/cli\.js|\/lib\/(worker\/workerProcessEntry|common\/process)\.js)?$/.test(script)) return 'playwright';
+  if (/\/jest(\.js)?$|\/jest-worker\/.*processChild\.js$|\/react-scripts\/scripts\/test\.js$/.test(script))
+    return 'jest';
+  if (/\/playwright((\/test)?\/cli\.js|\/lib\/(worker\/workerProcessEntry|common\/process)\.js)?$/.test(script))
+    return 'playwright';
   return undefined;
 }
 

@@ -17,9 +17,15 @@ const journal = require('./journal.cjs');
 
 /** @type {Task | undefined} */
 let file;
-/** The file's tasks that are yet to be reported. @type {Map<Task, journal.Id> | undefined} */
+/**
+ * The file's tasks that are yet to be reported.
+ * @type {Map<Task, journal.Id> | undefined}
+ */
 let unreported;
-/** More than one where tests are concurrent. @type {Map<Task, journal.Id>} */
+/**
+ * More than one where tests are concurrent.
+ * @type {Map<Task, journal.Id>}
+ */
 const running = new Map();
 
 /** @param {Task} root */

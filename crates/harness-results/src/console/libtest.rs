@@ -9,7 +9,7 @@ use super::Seen;
 use super::panic::PanicText;
 use crate::ledger::{Event, Numbering, Step};
 
-pub(super) const CUES: &[&str] = &["running ", "/deps/", "Doc-tests"];
+pub(super) const CUES: &[&str] = &[" test\n", " tests\n", " test\r", " tests\r", "/deps/", "Doc-tests"];
 
 /// The runs of test binaries. Cargo names each on one stream and the binary reports on the other,
 /// so the two are paired by their order and not by when they happened to be read.

@@ -95,8 +95,9 @@ impl Scanner {
 
     fn end_partial(&mut self) {
         let mut line = std::mem::take(&mut self.partial);
+        line.push(b'\n');
         if self.in_a_run() || CUES.is_match(&line) {
-            self.read(&line);
+            self.read(&line[..line.len() - 1]);
         }
         line.clear();
         self.partial = line;

@@ -35,7 +35,7 @@ impl Fixture {
             let message = format!("{name} needs tests/runners/install.sh (`{probe}` failed)");
             assert!(env::var_os("CI").is_none_or(|ci| ci.is_empty()), "{message}");
             // Past the capture of a passing test's output.
-            writeln!(io::stderr(), "SKIPPED: {message}").unwrap();
+            io::stderr().write_all(format!("SKIPPED: {message}\n").as_bytes()).unwrap();
             return None;
         }
         let home = home.canonicalize().unwrap();
