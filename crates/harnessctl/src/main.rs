@@ -8,11 +8,13 @@ mod keeper;
 mod load;
 mod procs;
 mod progress;
+mod saved;
 mod services;
 mod session;
 mod signals;
 mod stalls;
 mod streams;
+mod trials;
 
 /// The exit status for an error of the harness itself, bad usage included.
 const HARNESS_ERROR: i32 = 125;

@@ -1,0 +1,104 @@
+//! Lets the investigation of one test be written as plain steps, although each
+//! of its replays is only a part of an attempt that serves many tests.
+
+use std::cell::RefCell;
+use std::future::poll_fn;
+use std::pin::Pin;
+use std::rc::Rc;
+use std::task::{Context, Poll, Waker};
+
+use harness_core::points::ThreadPoints;
+use harness_core::stats::Tally;
+
+use crate::recipe::Recipe;
+
+/// Replay the test with this recipe, or as a control without it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Request {
+    pub recipe: Recipe,
+    pub control: bool,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Answer {
+    pub failed: bool,
+    /// The points of the first held thread in that attempt.
+    pub points: Option<ThreadPoints>,
+}
+
+/// A confirmed cause.
+#[derive(Clone, Debug)]
+pub struct Proof {
+    pub recipe: Recipe,
+    pub with: Tally,
+    pub without: Tally,
+    pub margin_ms: Option<f64>,
+    /// The mildest recipe that was seen to fail, which says most about the cause.
+    pub mildest: Recipe,
+    pub points: Option<ThreadPoints>,
+}
+
+#[derive(Default)]
+struct Exchange {
+    request: Option<Request>,
+    answer: Option<Answer>,
+    proof: Option<Proof>,
+}
+
+#[derive(Clone, Default)]
+pub struct Oracle(Rc<RefCell<Exchange>>);
+
+impl Oracle {
+    async fn ask(&self, recipe: &Recipe, control: bool) -> Answer {
+        self.0.borrow_mut().request = Some(Request { recipe: recipe.clone(), control });
+        poll_fn(|_| self.0.borrow_mut().answer.take().map_or(Poll::Pending, Poll::Ready)).await
+    }
+
+    pub async fn replay(&self, recipe: &Recipe) -> Answer {
+        self.ask(recipe, false).await
+    }
+
+    pub async fn fails(&self, recipe: &Recipe) -> bool {
+        self.replay(recipe).await.failed
+    }
+
+    pub async fn fails_without(&self, recipe: &Recipe) -> bool {
+        self.ask(recipe, true).await.failed
+    }
+
+    /// The best that is known so far, in case the hunt ends now.
+    pub fn publish(&self, proof: &Proof) {
+        self.0.borrow_mut().proof = Some(proof.clone());
+    }
+}
+
+pub struct Errand<T> {
+    oracle: Oracle,
+    steps: Pin<Box<dyn Future<Output = T>>>,
+}
+
+impl<T> Errand<T> {
+    /// Call [`Self::advance`] with `None` to begin.
+    pub fn new<F: Future<Output = T> + 'static>(steps: impl FnOnce(Oracle) -> F) -> Self {
+        let oracle = Oracle::default();
+        Self { steps: Box::pin(steps(oracle.clone())), oracle }
+    }
+
+    pub fn request(&self) -> Option<Request> {
+        self.oracle.0.borrow().request.clone()
+    }
+
+    /// Answers the request, and runs on to the next one or to the end.
+    pub fn advance(&mut self, answer: Option<Answer>) -> Option<T> {
+        self.oracle.0.borrow_mut().answer = answer;
+        match self.steps.as_mut().poll(&mut Context::from_waker(Waker::noop())) {
+            Poll::Ready(end) => Some(end),
+            Poll::Pending => None,
+        }
+    }
+
+    /// What it has published since the last call.
+    pub fn news(&self) -> Option<Proof> {
+        self.oracle.0.borrow_mut().proof.take()
+    }
+}

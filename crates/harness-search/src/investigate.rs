@@ -1,0 +1,158 @@
+//! From one failure to a confirmed, dependable and small cause.
+
+use harness_core::stats::Tally;
+
+use crate::errand::{Oracle, Proof};
+use crate::recipe::{Load, Recipe, span};
+use crate::shrink::shrink;
+
+/// Replays that measure the rate of the profile that is saved.
+const FINAL_REPLAYS: u32 = 10;
+const LONGEST_CONFIRMATION: u32 = 24;
+
+pub struct Case {
+    pub suspect: Recipe,
+    /// The test's attempts without contention so far.
+    pub idle: Tally,
+    pub bound_ms: f64,
+    /// Attempts take so little time that more certainty is cheap.
+    pub quick: bool,
+    /// Stop once the failure is confirmed.
+    pub first: bool,
+    pub seed: u64,
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub enum End {
+    /// The published proof stands.
+    Proven,
+    /// The failure did not come back, or not more often than without the delay.
+    Unproven,
+}
+
+pub fn is_dependable(with: Tally) -> bool {
+    with.rate() >= 0.9
+}
+
+pub async fn investigate(oracle: Oracle, case: Case) -> End {
+    let mut random = fastrand::Rng::with_seed(case.seed);
+    let mut proof = match confirm(&oracle, &case, &case.suspect, false).await {
+        Ok(proof) => proof,
+        Err(without) if without.failures > 1 => return End::Unproven,
+        Err(_) => {
+            let Some(better) = climb(&oracle, &case, &case.suspect, 12, 3, &mut random).await else { return End::Unproven };
+            let Ok(proof) = confirm(&oracle, &case, &better, true).await else { return End::Unproven };
+            proof
+        }
+    };
+    oracle.publish(&proof);
+    if case.first {
+        return End::Proven;
+    }
+
+    // Mildest first. The confirmed recipe is the last resort.
+    let mut candidates = shrink(&oracle, &mut proof, case.bound_ms).await;
+    candidates.push(proof.recipe.clone());
+    candidates.dedup();
+    for candidate in &candidates {
+        if measure(&oracle, candidate, &mut proof).await {
+            return End::Proven;
+        }
+    }
+    for _ in 0..3 {
+        let better = climb(&oracle, &case, &proof.recipe, 16, 6, &mut random).await;
+        if measure(&oracle, &better.unwrap_or_else(|| proof.recipe.clone()), &mut proof).await {
+            break;
+        }
+    }
+    End::Proven
+}
+
+/// Replays with and without the recipe in turn, until the rates differ. The
+/// failure that raised the suspicion is not counted. Unless `patient`, it gives
+/// up on a recipe that fails less often than not. The error is the controls' tally.
+async fn confirm(oracle: &Oracle, case: &Case, recipe: &Recipe, patient: bool) -> Result<Proof, Tally> {
+    // The undelayed attempt that began the hunt is the first control.
+    let mut without = Tally { failures: 0, attempts: u32::from(case.idle.failures == 0) };
+    let (mut with, mut points) = (Tally::default(), None);
+    loop {
+        let answer = oracle.replay(recipe).await;
+        with.add(answer.failed);
+        points = answer.points.filter(|_| answer.failed).or(points);
+        if with.failures > 0 {
+            without.add(oracle.fails_without(recipe).await);
+        }
+        // A test that is known to fail by itself gives chance many tries.
+        let suspicious = case.quick || case.idle.failures + without.failures > 0;
+        if with.p_exceeds(without) <= if suspicious { 0.002 } else { 0.03 } {
+            return Ok(Proof { recipe: recipe.clone(), with, without, margin_ms: None, mildest: recipe.clone(), points });
+        }
+        let weak = with.passes() > if patient { 5 + 3 * with.failures } else { 1 + with.failures / 2 };
+        let alike = without.failures > 1 && without.failures * 2 >= with.failures;
+        if weak || alike || with.attempts == LONGEST_CONFIRMATION {
+            return Err(without);
+        }
+    }
+}
+
+/// Tries variations on the best recipe so far, each until it first passes.
+/// Returns the first to fail `streak` times in a row, or else the best, unless none ever failed.
+async fn climb(oracle: &Oracle, case: &Case, from: &Recipe, tries: u32, streak: u32, random: &mut fastrand::Rng) -> Option<Recipe> {
+    let mut best = (0, from.clone());
+    for _ in 0..if case.quick { 3 * tries } else { tries } {
+        let (variation, mut run) = (vary(&best.1, case.bound_ms, random), 0);
+        while run < streak && oracle.fails(&variation).await {
+            run += 1;
+        }
+        if run > 0 && run >= best.0 {
+            best = (run, variation);
+        }
+        if run == streak {
+            break;
+        }
+    }
+    (best.0 > 0).then_some(best.1)
+}
+
+fn vary(recipe: &Recipe, bound_ms: f64, random: &mut fastrand::Rng) -> Recipe {
+    let Some(delay) = recipe.delay() else {
+        // Steady load has one thing to vary.
+        let loads = recipe.loads.iter().filter(|load| **load != Load::SpareStartUp || random.bool());
+        return Recipe { loads: loads.cloned().collect(), holds: Vec::new() };
+    };
+    let factor = [0.5, 1.0, 1.5, 2.0, 4.0][random.usize(..5)];
+    let mut varied = recipe.with_delay(span((delay.as_ms() * factor).min(bound_ms)));
+    if let Some(hold) = varied.holds.first_mut() {
+        let width = hold.to.map_or(8, |to| to - hold.from + 1);
+        let step = random.u32(1..=width.div_ceil(2));
+        match random.u8(..5) {
+            0 => (hold.from, hold.to) = (hold.from.saturating_sub(step).max(1), hold.to.map(|to| to + step)),
+            1 => hold.from = (hold.from + step).min(hold.to.unwrap_or(u32::MAX)),
+            2 => hold.from = hold.from.saturating_sub(step).max(1),
+            3 => hold.to = hold.to.map(|to| to + step),
+            _ => {}
+        }
+    }
+    varied
+}
+
+/// Replays a recipe afresh, with controls between. It replaces the proof's if it
+/// does better. Returns whether it is dependable.
+async fn measure(oracle: &Oracle, recipe: &Recipe, proof: &mut Proof) -> bool {
+    let mut with = Tally::default();
+    // One pass is forgiven only if twice as many replays show no other.
+    while with.attempts < FINAL_REPLAYS * (1 + with.passes()) && with.passes() < 2 {
+        with.add(oracle.fails(recipe).await);
+        if with.attempts % 4 == 0 {
+            proof.without.add(oracle.fails_without(recipe).await);
+        }
+    }
+    let dependable = with.passes() < 2;
+    if *recipe == proof.recipe {
+        proof.with = Tally { failures: proof.with.failures + with.failures, attempts: proof.with.attempts + with.attempts };
+    } else if (dependable || with.rate() > proof.with.rate()) && with.p_exceeds(proof.without) <= 0.03 {
+        (proof.recipe, proof.with) = (recipe.clone(), with);
+    }
+    oracle.publish(proof);
+    dependable
+}

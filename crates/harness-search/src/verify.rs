@@ -1,0 +1,311 @@
+//! Decides whether a failure that `hunt` found is fixed, or only hidden.
+
+use std::collections::BTreeMap;
+
+use harness_core::points::Hold;
+use harness_core::profile::{Found, LoadFrom, Profile};
+use harness_core::record::{Conclusion, TestId};
+use harness_core::stats::{Tally, median, passes_to_prove};
+use harness_core::units::short_ms;
+
+use crate::baseline::Baseline;
+use crate::bisect::Bisect;
+use crate::conclusion::count;
+use crate::explore::Explorer;
+use crate::recipe::span;
+use crate::seen::Seen;
+use crate::sentence::{subject, thread_name};
+use crate::slack::{Waiting, classify, probes};
+
+/// The normal quantile of a one-sided 99% bound.
+const Z_99: f64 = 2.326_348;
+const WHOLE_PASSES: u32 = 5;
+const HOLDS_AROUND: u32 = 8;
+/// Attempts in which the conditions miss, before we conclude that the fix has moved them.
+const MOST_MISSES: u32 = 2;
+
+/// Makes attempts for [`verify`].
+pub trait Lab {
+    type Error;
+    /// `None` once time is up. With `census`, it is traced even without holds.
+    fn attempt(&mut self, profile: Profile, label: &str, census: bool) -> Result<Option<Seen>, Self::Error>;
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Verdict {
+    Fixed,
+    NotFixed,
+    Inconclusive,
+}
+
+/// Why the proof ends early.
+enum Stop<E> {
+    Verdict(Verdict, String),
+    Error(E),
+}
+
+type Step<T, L> = Result<T, Stop<<L as Lab>::Error>>;
+
+fn not_fixed<T, E>(why: String) -> Result<T, Stop<E>> {
+    Err(Stop::Verdict(Verdict::NotFixed, why))
+}
+
+fn inconclusive<T, E>(why: String) -> Result<T, Stop<E>> {
+    Err(Stop::Verdict(Verdict::Inconclusive, format!("inconclusive: {why}")))
+}
+
+struct Proof<'a, L> {
+    lab: &'a mut L,
+    found: &'a Found,
+    /// The test as it is named now, and the profile aimed at it.
+    test: TestId,
+    profile: Profile,
+    explorer: Option<Explorer>,
+    idle_ms: Vec<f64>,
+    other_failures: BTreeMap<TestId, u32>,
+    details: Vec<String>,
+}
+
+/// `profile` must have at least one `found`. The worst verdict among them stands.
+pub fn verify<L: Lab>(lab: &mut L, profile: &Profile, baseline: &Baseline, seed: u64) -> Result<(Verdict, Conclusion), L::Error> {
+    let (mut verdict, mut conclusion) = (Verdict::Fixed, Conclusion::default());
+    for found in &profile.found {
+        let (test, profile) = (found.test.clone(), profile.clone());
+        let (idle_ms, other_failures, details) = Default::default();
+        let mut proof = Proof { lab, found, test, profile, explorer: None, idle_ms, other_failures, details };
+        let headline = match proof.run(baseline, seed) {
+            Ok(()) => format!("fixed: {}", subject(&proof.test)),
+            Err(Stop::Error(error)) => return Err(error),
+            Err(Stop::Verdict(worse, why)) => {
+                verdict = worse;
+                why
+            }
+        };
+        let before = found.margin.map(|margin| format!(", with a margin of {}", short_ms(margin.as_ms()))).unwrap_or_default();
+        conclusion.details.push(format!("before: it failed {} replays{before}", found.replays));
+        conclusion.details.append(&mut proof.details);
+        let others = proof.other_failures.iter().take(10);
+        conclusion.details.extend(others.map(|(test, times)| format!("another failure: {} in {}", subject(test), count(*times as usize, "attempt"))));
+        conclusion.headline = headline;
+        if verdict != Verdict::Fixed {
+            break;
+        }
+    }
+    Ok((verdict, conclusion))
+}
+
+impl<L: Lab> Proof<'_, L> {
+    fn run(&mut self, baseline: &Baseline, seed: u64) -> Step<(), L> {
+        self.locate(baseline, seed)?;
+        let needed = passes_to_prove(self.found.replays.interval(Z_99).0);
+        if needed > 1000 {
+            return inconclusive(format!("the profile failed only {} replays, too few to prove anything; hunt again", self.found.replays));
+        }
+        let replayed = self.replay(needed)?;
+        if self.explorer.is_none() && (!replayed || self.found.margin.is_some()) {
+            let reason = baseline.untraced.as_deref().unwrap_or("the test passed no scheduling point");
+            return inconclusive(format!("it passed, but only holds can tell a fix from a longer sleep, and {reason}"));
+        }
+        self.probe()?;
+        self.search_around(if replayed { HOLDS_AROUND } else { HOLDS_AROUND + needed })?;
+        self.whole_command()
+    }
+
+    /// Finds the test in the undelayed attempts, and aims the profile at it.
+    fn locate(&mut self, baseline: &Baseline, seed: u64) -> Step<(), L> {
+        let (first, whole) = (&baseline.attempts[0], self.test == TestId::whole_command());
+        if !first.counts {
+            return inconclusive("no attempt finished; give it a longer --budget".to_owned());
+        }
+        let namesakes: Vec<&TestId> = first.tests.keys().filter(|other| other.name == self.test.name).collect();
+        if let ([moved], false) = (&namesakes[..], first.tests.contains_key(&self.test)) {
+            self.details.push(format!("the test is now in {}", moved.file));
+            let aims = self.profile.holds.iter_mut().map(|hold| &mut hold.test).chain(self.profile.stalls.iter_mut().map(|stalls| &mut stalls.test));
+            aims.flatten().filter(|aim| aim.file == self.test.file).for_each(|aim| aim.file.clone_from(&moved.file));
+            self.test = (*moved).clone();
+        }
+        let name = subject(&self.test);
+        match first.tests.get(&self.test).map(|seen| seen.failed) {
+            _ if baseline.attempts.iter().any(|seen| seen.failed(&self.test) == Some(true)) => {
+                return not_fixed(format!("not fixed: {name} fails with no contention at all"));
+            }
+            Some(None) => return not_fixed(format!("not fixed: {name} was skipped")),
+            None if !whole && !first.names_only_failures() => return not_fixed(format!("not fixed: {name} did not run; was it removed or renamed?")),
+            None if !whole => return inconclusive(format!("the runner does not say whether {name} ran; make it list the tests that pass")),
+            _ => {}
+        }
+        let census = first.census_of(Some(&self.test)).or(first.census_of(None));
+        self.explorer = census.map(|census| Explorer::new(census, self.profile.realism_bound().as_ms(), seed, (1, 1)));
+        self.idle_ms.push(self.duration_ms(first));
+        Ok(())
+    }
+
+    fn duration_ms(&self, seen: &Seen) -> f64 {
+        seen.census_of(Some(&self.test)).map_or(seen.duration_ms, |census| census.duration_ms.into())
+    }
+
+    /// Returns the attempt, and whether the test failed in it.
+    fn attempt(&mut self, profile: &Profile, label: &str, census: bool) -> Step<(Seen, bool), L> {
+        for _ in 0..3 {
+            let Some(seen) = self.lab.attempt(profile.clone(), label, census).map_err(Stop::Error)? else {
+                return inconclusive("the proof was cut short".to_owned());
+            };
+            // Past the realism bound, any test may fail.
+            if profile.realism_bound() <= self.profile.realism_bound() {
+                seen.failures().filter(|other| **other != self.test).for_each(|other| *self.other_failures.entry(other.clone()).or_default() += 1);
+            }
+            if let Some(failed) = seen.failed(&self.test) {
+                return Ok((seen, failed));
+            }
+        }
+        inconclusive(format!("{} did not finish in three attempts in a row", subject(&self.test)))
+    }
+
+    fn holding(&mut self, hold: &Hold, ms: f64) -> Step<(Seen, bool), L> {
+        let bound = Some(self.profile.realism_bound().max(span(ms)));
+        let profile = Profile { holds: vec![Hold { delay: span(ms), ..hold.clone() }], bound, ..self.profile.without_contention() };
+        self.attempt(&profile, &format!("a hold of {}", short_ms(ms)), true)
+    }
+
+    fn was_delivered(&self, seen: &Seen) -> bool {
+        let profile = &self.profile;
+        let stalls = profile.stalls.is_some() || profile.services.iter().any(|service| service.stalls.is_some());
+        seen.held_ms.len() == profile.holds.len()
+            && (!stalls || seen.stalled_ms > 0.0)
+            && (profile.load_from == LoadFrom::Start || seen.marked)
+    }
+
+    /// Returns false if the profile's conditions no longer reach the test.
+    fn replay(&mut self, needed: u32) -> Step<bool, L> {
+        let (mut tally, mut misses) = (Tally::default(), 0);
+        while tally.attempts < needed && misses < MOST_MISSES + tally.attempts {
+            let (seen, failed) = self.attempt(&self.profile.clone(), "the saved conditions", false)?;
+            if failed {
+                self.explain_failure()?;
+                return not_fixed(format!("not fixed: {} still fails under the saved conditions", subject(&self.test)));
+            }
+            if self.was_delivered(&seen) { tally.add(failed) } else { misses += 1 }
+        }
+        self.details.push(match tally.attempts == needed {
+            true => format!("passed {} of the saved conditions; unfixed, it would less than once in 100 times", count(needed as usize, "replay")),
+            false => "the saved conditions no longer reach the test, so its new scheduling points were searched instead".to_owned(),
+        });
+        Ok(tally.attempts == needed)
+    }
+
+    /// Measures the margin of a test that still fails, which shows whether a change has only moved it.
+    fn explain_failure(&mut self) -> Step<(), L> {
+        let ([hold], Some(_)) = (&self.profile.holds.clone()[..], &self.explorer) else { return Ok(()) };
+        let mut search = Bisect::below(hold.delay.as_ms());
+        while let Some(ms) = search.next() {
+            match self.holding(hold, ms) {
+                Ok((_, failed)) => search.record(ms, failed),
+                // The verdict stands without the margin.
+                Err(Stop::Verdict(..)) => return Ok(()),
+                Err(error) => return Err(error),
+            }
+        }
+        self.details.push(format!("after: a margin of {}", short_ms(search.fails_ms)));
+        Ok(())
+    }
+
+    /// Holds single points for longer than the whole test takes, which no sleep in it can cover.
+    fn probe(&mut self) -> Step<(), L> {
+        let Some(explorer) = &self.explorer else { return Ok(()) };
+        let (points, bound_ms) = (probes(explorer, &self.profile.holds), self.profile.realism_bound().as_ms());
+        for _ in 0..2 {
+            let (seen, failed) = self.attempt(&self.profile.without_contention(), "no contention", true)?;
+            if failed {
+                return not_fixed(format!("not fixed: {} fails with no contention at all", subject(&self.test)));
+            }
+            self.idle_ms.push(self.duration_ms(&seen));
+        }
+        let idle_ms = median(self.idle_ms.clone()).unwrap_or_default();
+        let long_ms = (1.2 * idle_ms + 100.0).round();
+        let (mut margin, mut awaited) = (None, None);
+        for point in &points {
+            let (seen, failed) = self.holding(point, long_ms)?;
+            if failed {
+                margin = self.measure(point, long_ms, idle_ms)?.or(margin);
+            } else if awaited.is_none() && classify(long_ms, self.duration_ms(&seen) - idle_ms) == Waiting::OnSignal {
+                awaited = Some(point);
+            }
+        }
+        // How far the wait stretches before its own timeout ends it.
+        let mut survived_ms = long_ms;
+        if let (None, Some(point)) = (margin, awaited.or(points.first())) {
+            let far_ms = (4.0 * bound_ms).max(long_ms);
+            match self.holding(point, far_ms)?.1 {
+                true => margin = self.measure(point, far_ms, idle_ms)?,
+                false => survived_ms = far_ms,
+            }
+        }
+        self.details.extend((!points.is_empty()).then(|| match (margin, awaited) {
+            (Some(ms), _) => format!("after: it waits on a signal, ending later as the delay grows, and fails only at its timeout, a margin of {}", short_ms(ms)),
+            (None, Some(_)) => format!("after: it ends later as the delay grows, with a margin of more than {}", short_ms(survived_ms)),
+            (None, None) => format!("after: it no longer depends on the delayed threads, with a margin of more than {}", short_ms(survived_ms)),
+        }));
+        Ok(())
+    }
+
+    /// For a hold that failed the test: its margin, if that is a signal's timeout beyond the bound.
+    fn measure(&mut self, hold: &Hold, fails_ms: f64, idle_ms: f64) -> Step<Option<f64>, L> {
+        let (mut search, mut growth_ms) = (Bisect::below(fails_ms), 0.0);
+        // Half way first: a margin that matters here is rarely much smaller.
+        let mut next = Some((fails_ms / 2.0).round().max(1.0));
+        while let Some(ms) = next {
+            let (seen, failed) = self.holding(hold, ms)?;
+            search.record(ms, failed);
+            growth_ms = if failed { growth_ms } else { self.duration_ms(&seen) - idle_ms };
+            next = search.next();
+        }
+        let (name, who, margin) = (subject(&self.test), thread_name(hold, None), short_ms(search.fails_ms));
+        if search.fails_ms == fails_ms && !self.holding(hold, fails_ms)?.1 {
+            return inconclusive(format!("{name} failed once when {who} was {margin} late, and passed when that was repeated"));
+        }
+        let waiting = classify(search.passes_ms, growth_ms);
+        let within_bound = search.fails_ms <= self.profile.realism_bound().as_ms();
+        if waiting == Waiting::OnSignal && !within_bound {
+            return Ok(Some(search.fails_ms));
+        }
+        let (survived, growth) = (short_ms(search.passes_ms), short_ms(growth_ms.max(0.0)));
+        self.details.push(format!("after: a margin of {margin}; with {who} {survived} late it passed and took {growth} longer"));
+        match waiting {
+            Waiting::Sleeping => not_fixed(format!("only hidden: {name} sleeps instead of waiting on a signal, and fails when {who} is {margin} late")),
+            _ if within_bound => not_fixed(format!("not fixed: {name} fails when {who} is {margin} late")),
+            _ => inconclusive(format!("{name} fails when {who} is {margin} late, and its timing fits neither a sleep nor a signal")),
+        }
+    }
+
+    /// A fix moves the scheduling points, so the old holds may miss a fault that is still there.
+    fn search_around(&mut self, wanted: u32) -> Step<(), L> {
+        let mut delivered = 0;
+        for _ in 0..2 * wanted {
+            let Some((_, hold)) = self.explorer.as_ref().and_then(Explorer::propose).filter(|_| delivered < wanted) else { break };
+            self.explorer.iter_mut().for_each(|explorer| explorer.tried(&hold));
+            let (seen, failed) = self.holding(&hold, hold.delay.as_ms())?;
+            if failed {
+                let (name, who, late) = (subject(&self.test), thread_name(&hold, None), short_ms(hold.delay.as_ms()));
+                self.details.retain(|line| !line.starts_with("after:"));
+                return not_fixed(format!("not fixed: {name} now fails when {who} is held for {late}; `harnessctl hunt` will shrink that"));
+            }
+            delivered += u32::from(!seen.held_ms.is_empty());
+        }
+        self.details.extend((delivered > 0).then(|| format!("passed {} around the test", count(delivered as usize, "new hold"))));
+        Ok(())
+    }
+
+    fn whole_command(&mut self) -> Step<(), L> {
+        for _ in 0..WHOLE_PASSES {
+            let (seen, failed) = self.attempt(&self.profile.clone(), "the saved conditions", false)?;
+            if failed {
+                return not_fixed(format!("not fixed: {} still fails under the saved conditions", subject(&self.test)));
+            }
+            if !seen.passed || seen.failures().next().is_some() {
+                return inconclusive(format!("{} passes, but the whole command does not; mend the other failures first", subject(&self.test)));
+            }
+        }
+        self.details.push(format!("the whole command passed {WHOLE_PASSES} times in a row"));
+        Ok(())
+    }
+}
