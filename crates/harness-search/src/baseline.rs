@@ -22,7 +22,9 @@ pub fn baseline<E>(mut attempt: impl FnMut(bool) -> Result<Result<Seen, String>,
     while traced.len() < PAIRS_TO_BLAME_TRACING {
         let seen = match attempt(true)? {
             Ok(seen) => seen,
-            Err(reason) => return Ok(Baseline { attempts: vec![attempt(false)?.unwrap_or_default()], untraced: Some(reason) }),
+            Err(reason) => {
+                return Ok(Baseline { attempts: vec![attempt(false)?.unwrap_or_default()], untraced: Some(reason) });
+            }
         };
         let suspects = only_when_traced.get_or_insert_with(|| seen.failures().cloned().collect());
         suspects.retain(|test| seen.failed(test) == Some(true));
@@ -37,6 +39,7 @@ pub fn baseline<E>(mut attempt: impl FnMut(bool) -> Result<Result<Seen, String>,
             return Ok(Baseline { attempts: traced, untraced: None });
         }
     }
-    let reason = "the command fails when it is traced and passes when it is not, as with LeakSanitizer, a debugger or sudo";
+    let reason =
+        "the command fails when it is traced and passes when it is not, as with LeakSanitizer, a debugger or sudo";
     Ok(Baseline { attempts: plain, untraced: Some(reason.to_owned()) })
 }

@@ -18,7 +18,8 @@ impl Bisect {
     pub fn next(&self) -> Option<f64> {
         let low = if self.passes_ms > 0.0 { self.passes_ms } else { self.fails_ms / 36.0 };
         let middle = (low * self.fails_ms).sqrt().round().max(1.0);
-        (self.fails_ms / low > Self::CLOSE_ENOUGH && self.passes_ms < middle && middle < self.fails_ms).then_some(middle)
+        (self.fails_ms / low > Self::CLOSE_ENOUGH && self.passes_ms < middle && middle < self.fails_ms)
+            .then_some(middle)
     }
 
     pub fn record(&mut self, delay_ms: f64, failed: bool) {

@@ -19,10 +19,18 @@ impl Search {
     fn finding(&self, test: &TestId, proof: &Proof) -> Finding {
         let sentence = sentence(test, &proof.mildest, proof.points.as_ref());
         let margin_ms = proof.margin_ms.or(proof.mildest.delay().map(|delay| delay.as_ms()));
-        let found = Found { test: test.clone(), cause: sentence.clone(), margin: margin_ms.map(span), replays: proof.with };
+        let found =
+            Found { test: test.clone(), cause: sentence.clone(), margin: margin_ms.map(span), replays: proof.with };
         let description = Some(format!("reproduces the failure of {}", subject(test)));
         let profile = Profile { description, found: vec![found], ..proof.recipe.profile(&self.ground.base) };
-        Finding { test: test.clone(), sentence, margin_ms, with_delay: proof.with, without_delay: proof.without, profile }
+        Finding {
+            test: test.clone(),
+            sentence,
+            margin_ms,
+            with_delay: proof.with,
+            without_delay: proof.without,
+            profile,
+        }
     }
 
     /// Also the exit status.
@@ -31,13 +39,23 @@ impl Search {
         let mut findings: Vec<Finding> = proofs.map(|(id, proof)| self.finding(id, proof)).collect();
         findings.sort_by(|a, b| a.margin_ms.unwrap_or(f64::MAX).total_cmp(&b.margin_ms.unwrap_or(f64::MAX)));
         let unproven = || self.tests.iter().filter(|(_, test)| test.proof.is_none());
-        let fail_idle: Vec<_> = unproven().filter(|(_, test)| test.idle.failures > 0).map(|(id, test)| (id.clone(), test.idle)).collect();
+        let fail_idle: Vec<_> =
+            unproven().filter(|(_, test)| test.idle.failures > 0).map(|(id, test)| (id.clone(), test.idle)).collect();
 
         let mut details = Vec::new();
-        for (id, test) in unproven().filter(|(_, test)| test.idle.failures == 0 && test.unconfirmed > 0).take(MOST_NAMED) {
+        for (id, test) in
+            unproven().filter(|(_, test)| test.idle.failures == 0 && test.unconfirmed > 0).take(MOST_NAMED)
+        {
             details.push(match test.is_under_investigation() {
-                true => format!("{} failed under a delay, and the hunt ended before that was confirmed; give it a longer --budget", subject(id)),
-                false => format!("{} failed under a delay in {}, but replays did not confirm it", subject(id), count(test.unconfirmed as usize, "attempt")),
+                true => format!(
+                    "{} failed under a delay, and the hunt ended before that was confirmed; give it a longer --budget",
+                    subject(id)
+                ),
+                false => format!(
+                    "{} failed under a delay in {}, but replays did not confirm it",
+                    subject(id),
+                    count(test.unconfirmed as usize, "attempt")
+                ),
             });
         }
         if !self.ground.first && self.tests.values().any(|test| test.proof.is_some() && test.proofs == 0) {
@@ -47,9 +65,13 @@ impl Search {
 
         let attempts = count(self.delayed as usize, "attempt");
         let (headline, status) = match (findings.len(), fail_idle.len()) {
-            (0, 0) if self.delayed == 0 => ("no delayed attempt finished; give the hunt a longer --budget".to_owned(), 3),
+            (0, 0) if self.delayed == 0 => {
+                ("no delayed attempt finished; give the hunt a longer --budget".to_owned(), 3)
+            }
             (0, 0) => (format!("not reproduced in {attempts}"), 0),
-            (0, broken) => (format!("not reproduced in {attempts}; {} failed without contention", count(broken, "test")), 3),
+            (0, broken) => {
+                (format!("not reproduced in {attempts}; {} failed without contention", count(broken, "test")), 3)
+            }
             (found, _) => (format!("reproduced {} in {attempts}", count(found, "flaky test")), 1),
         };
         (Conclusion { headline, findings, fail_idle, details }, status)
@@ -63,16 +85,26 @@ impl Search {
         });
         let mut lines = Vec::new();
         if !kinds.is_empty() {
-            let held = if threads > 0 { format!("; held {tried} of {}", count(threads, "thread")) } else { String::new() };
-            lines.push(format!("covered {}: {}{held}; no delay over {bound}", count(self.tests.len(), "test"), kinds.join(", ")));
+            let held =
+                if threads > 0 { format!("; held {tried} of {}", count(threads, "thread")) } else { String::new() };
+            lines.push(format!(
+                "covered {}: {}{held}; no delay over {bound}",
+                count(self.tests.len(), "test"),
+                kinds.join(", ")
+            ));
         }
         lines.extend(self.untraced.iter().map(|reason| format!("went on without holds: {reason}")));
         if !self.ground.missing.is_empty() {
             let limits: Vec<String> = self.ground.missing.iter().map(ToString::to_string).collect();
-            lines.push(format!("went on without {}, which this machine cannot give; see `harnessctl doctor`", limits.join(", ")));
+            lines.push(format!(
+                "went on without {}, which this machine cannot give; see `harnessctl doctor`",
+                limits.join(", ")
+            ));
         }
         if self.ground.base.bound.is_some() && findings.iter().any(|finding| finding.margin_ms.is_some()) {
-            lines.push(format!("every margin above lies within the {bound} that the profile gives as its machine's longest stall"));
+            lines.push(format!(
+                "every margin above lies within the {bound} that the profile gives as its machine's longest stall"
+            ));
         }
         lines
     }

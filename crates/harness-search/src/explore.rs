@@ -53,7 +53,11 @@ fn is_helper(thread: &ThreadPoints, in_test: bool) -> bool {
 fn weight(thread: &ThreadPoints, census: &Census) -> f64 {
     let in_test = census.test.is_some();
     let kin = census.threads.iter().filter(|other| other.process == thread.process);
-    let own = if is_helper(thread, in_test) { 0.3 / kin.filter(|other| is_helper(other, in_test)).count() as f64 } else { 1.0 };
+    let own = if is_helper(thread, in_test) {
+        0.3 / kin.filter(|other| is_helper(other, in_test)).count() as f64
+    } else {
+        1.0
+    };
     let has_timer = thread.points.iter().any(|point| point.kind == PointKind::Timer && is_real_wait(point));
     match thread.relation {
         Relation::Own if has_timer || thread.points.iter().any(is_real_wait) => 1.0,
@@ -69,8 +73,15 @@ fn weight(thread: &ThreadPoints, census: &Census) -> f64 {
 
 impl Explorer {
     pub fn new(census: &Census, bound_ms: f64, seed: u64, shard: Shard) -> Self {
-        let mut explorer =
-            Self { scope: census.test.clone(), began_ms: 0.0, duration_ms: f64::MAX, threads: Vec::new(), bound_ms, seed, shard };
+        let mut explorer = Self {
+            scope: census.test.clone(),
+            began_ms: 0.0,
+            duration_ms: f64::MAX,
+            threads: Vec::new(),
+            bound_ms,
+            seed,
+            shard,
+        };
         explorer.recount(census);
         explorer
     }
@@ -112,7 +123,10 @@ impl Explorer {
         let turn = (hasher.finish() % u64::from(count)) as u32;
         let number = thread.tries * count + (index - 1 + turn) % count;
         (number, self.seed).hash(&mut hasher);
-        Some((promise(thread), self.nth_hold(&thread.seen, number as usize, &mut fastrand::Rng::with_seed(hasher.finish()))))
+        Some((
+            promise(thread),
+            self.nth_hold(&thread.seen, number as usize, &mut fastrand::Rng::with_seed(hasher.finish())),
+        ))
     }
 
     pub fn tried(&mut self, hold: &Hold) {
@@ -138,7 +152,9 @@ impl Explorer {
 
     /// The delay that a hold is expected to add.
     pub fn cost_ms(&self, hold: &Hold) -> f64 {
-        let of_kind = |seen: &ThreadPoints| seen.points.iter().filter(|point| hold.at.is_none_or(|kind| kind == point.kind)).count();
+        let of_kind = |seen: &ThreadPoints| {
+            seen.points.iter().filter(|point| hold.at.is_none_or(|kind| kind == point.kind)).count()
+        };
         let last = self.points_of(hold).map_or(u32::MAX, |seen| of_kind(seen) as u32).min(hold.to.unwrap_or(u32::MAX));
         (hold.delay.as_ms() * f64::from(last.saturating_sub(hold.from) + 1)).min(self.bound_ms)
     }
@@ -182,14 +198,23 @@ impl Explorer {
         let mut turn = 0;
         let narrow = std::iter::from_fn(|| {
             turn += 1;
-            if turn % 3 == 0 { singles.next().or_else(|| windows.next()) } else { windows.next().or_else(|| singles.next()) }
+            if turn % 3 == 0 {
+                singles.next().or_else(|| windows.next())
+            } else {
+                windows.next().or_else(|| singles.next())
+            }
         });
 
         let listed = broad.into_iter().flatten().chain(narrow).nth(number);
         listed.unwrap_or_else(|| {
             let from = random.usize(1..=points.len());
             let width = (points.len() as f64).powf(random.f64()) as usize;
-            hold(None, from, Some(from + width - 1), SHORTEST_HOLD_MS * (share(width) / SHORTEST_HOLD_MS).powf(random.f64()))
+            hold(
+                None,
+                from,
+                Some(from + width - 1),
+                SHORTEST_HOLD_MS * (share(width) / SHORTEST_HOLD_MS).powf(random.f64()),
+            )
         })
     }
 }

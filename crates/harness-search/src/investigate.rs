@@ -40,7 +40,9 @@ pub async fn investigate(oracle: Oracle, case: Case) -> End {
         Ok(proof) => proof,
         Err(without) if without.failures > 1 => return End::Unproven,
         Err(_) => {
-            let Some(better) = climb(&oracle, &case, &case.suspect, 12, 3, &mut random).await else { return End::Unproven };
+            let Some(better) = climb(&oracle, &case, &case.suspect, 12, 3, &mut random).await else {
+                return End::Unproven;
+            };
             let Ok(proof) = confirm(&oracle, &case, &better, true).await else { return End::Unproven };
             proof
         }
@@ -85,7 +87,14 @@ async fn confirm(oracle: &Oracle, case: &Case, recipe: &Recipe, patient: bool) -
         // A test that is known to fail by itself gives chance many tries.
         let suspicious = case.quick || case.idle.failures + without.failures > 0;
         if with.p_exceeds(without) <= if suspicious { 0.002 } else { 0.03 } {
-            return Ok(Proof { recipe: recipe.clone(), with, without, margin_ms: None, mildest: recipe.clone(), points });
+            return Ok(Proof {
+                recipe: recipe.clone(),
+                with,
+                without,
+                margin_ms: None,
+                mildest: recipe.clone(),
+                points,
+            });
         }
         let weak = with.passes() > if patient { 5 + 3 * with.failures } else { 1 + with.failures / 2 };
         let alike = without.failures > 1 && without.failures * 2 >= with.failures;
@@ -97,7 +106,14 @@ async fn confirm(oracle: &Oracle, case: &Case, recipe: &Recipe, patient: bool) -
 
 /// Tries variations on the best recipe so far, each until it first passes.
 /// Returns the first to fail `streak` times in a row, or else the best, unless none ever failed.
-async fn climb(oracle: &Oracle, case: &Case, from: &Recipe, tries: u32, streak: u32, random: &mut fastrand::Rng) -> Option<Recipe> {
+async fn climb(
+    oracle: &Oracle,
+    case: &Case,
+    from: &Recipe,
+    tries: u32,
+    streak: u32,
+    random: &mut fastrand::Rng,
+) -> Option<Recipe> {
     let mut best = (0, from.clone());
     for _ in 0..if case.quick { 3 * tries } else { tries } {
         let (variation, mut run) = (vary(&best.1, case.bound_ms, random), 0);
@@ -149,7 +165,8 @@ async fn measure(oracle: &Oracle, recipe: &Recipe, proof: &mut Proof) -> bool {
     }
     let dependable = with.passes() < 2;
     if *recipe == proof.recipe {
-        proof.with = Tally { failures: proof.with.failures + with.failures, attempts: proof.with.attempts + with.attempts };
+        proof.with =
+            Tally { failures: proof.with.failures + with.failures, attempts: proof.with.attempts + with.attempts };
     } else if (dependable || with.rate() > proof.with.rate()) && with.p_exceeds(proof.without) <= 0.03 {
         (proof.recipe, proof.with) = (recipe.clone(), with);
     }

@@ -40,16 +40,25 @@ impl Schedule {
         let cpus_used = undelayed.totals.cpu_usec.unwrap_or(0) as f64 / 1e3 / undelayed.duration_ms.max(1.0);
         let cores = (cpus_used as u32).clamp(1, ground.base.cpu.cores.unwrap_or(u32::MAX));
         let is_slow = |test: &&crate::TestSeen| test.duration_ms > Some(SLOW_TEST_MS);
-        let computes = undelayed.tests.values().filter(is_slow).any(|test| undelayed.cpus_during(test).is_none_or(|cpus| cpus > 0.7));
+        let computes = undelayed
+            .tests
+            .values()
+            .filter(is_slow)
+            .any(|test| undelayed.cpus_during(test).is_none_or(|cpus| cpus > 0.7));
         let points = undelayed.census.iter().flat_map(|census| &census.threads).flat_map(|thread| &thread.points);
         let syncs = points.into_iter().any(|point| point.kind == harness_core::points::PointKind::Fsync);
         let writes = syncs || undelayed.totals.disk_write_bytes > Some(1 << 20);
         // Room for what it needs, but not for its page cache to grow.
-        let tight = undelayed.totals.memory_peak_bytes.filter(|_| has(Limit::Memory)).map(|peak| Bytes::mib((peak >> 20) * 5 / 4 + 32));
+        let tight = undelayed
+            .totals
+            .memory_peak_bytes
+            .filter(|_| has(Limit::Memory))
+            .map(|peak| Bytes::mib((peak >> 20) * 5 / 4 + 32));
 
         let quota = Load::Quota { cores, percent: LEAST_SHARE };
         let hogs = Load::Hogs { cores, per_core: 100 / LEAST_SHARE - 1 };
-        let spared = |load: &Load| [load.clone()].into_iter().chain(undelayed.marked.then_some(Load::SpareStartUp)).collect();
+        let spared =
+            |load: &Load| [load.clone()].into_iter().chain(undelayed.marked.then_some(Load::SpareStartUp)).collect();
         let base: Vec<Load> = Part::all_of(&ground.base).into_iter().map(Load::Base).collect();
         let steady = if has(Limit::Quota) { &quota } else { &hogs };
 
@@ -60,13 +69,20 @@ impl Schedule {
         add(traced, Vec::new(), true, 1.0);
         add(!base.is_empty(), Vec::new(), false, 1.1);
         add(computes, spared(steady), false, 0.7);
-        add(has(Limit::Stalls), vec![Load::Stalls { length: span(0.0), test: None }], false, if traced { 0.12 } else { 1.0 });
+        add(
+            has(Limit::Stalls),
+            vec![Load::Stalls { length: span(0.0), test: None }],
+            false,
+            if traced { 0.12 } else { 1.0 },
+        );
         add(traced, spared(&hogs), true, 0.12);
         add(true, spared(&hogs), false, 0.06);
         add(has(Limit::Quota), vec![quota.clone()], false, 0.04);
         add(has(Limit::Io), vec![Load::Disk], false, if writes { 0.2 } else { 0.02 });
         add(true, vec![Load::Memory { max: tight }], false, 0.015);
-        for service in ground.base.services.iter().map(|service| service.name.clone()).filter(|_| ground.can_slow_services) {
+        for service in
+            ground.base.services.iter().map(|service| service.name.clone()).filter(|_| ground.can_slow_services)
+        {
             add(true, vec![Load::ServiceQuota { service: service.clone(), percent: LEAST_SHARE }], false, 0.9);
             add(true, vec![Load::ServiceStalls { service, length: span(0.0) }], false, 0.3);
         }
@@ -96,7 +112,9 @@ impl Schedule {
         let delays = arm.with_holds || own.iter().any(Load::spends_bound);
         // Steady load of ours replaces the profile's, since both together would leave the command too little.
         let steady = own.iter().any(|load| matches!(load, Load::Quota { .. } | Load::Hogs { .. }));
-        let clashes = |load: &Load| (delays && load.spends_bound()) || (steady && matches!(load, Load::Base(Part::Quota | Part::Neighbours)));
+        let clashes = |load: &Load| {
+            (delays && load.spends_bound()) || (steady && matches!(load, Load::Base(Part::Quota | Part::Neighbours)))
+        };
         let loads = self.base.iter().filter(|load| !clashes(load)).cloned().chain(own).collect();
         Some(Choice { arm: index, loads, with_holds: arm.with_holds })
     }

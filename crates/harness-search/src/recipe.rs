@@ -25,15 +25,32 @@ pub enum Part {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Load {
     Base(Part),
-    Quota { cores: u32, percent: u32 },
-    Hogs { cores: u32, per_core: u32 },
+    Quota {
+        cores: u32,
+        percent: u32,
+    },
+    Hogs {
+        cores: u32,
+        per_core: u32,
+    },
     /// The quota and the neighbours spare the runner's start-up.
     SpareStartUp,
-    Stalls { length: Span, test: Option<TestId> },
+    Stalls {
+        length: Span,
+        test: Option<TestId>,
+    },
     Disk,
-    Memory { max: Option<Bytes> },
-    ServiceQuota { service: String, percent: u32 },
-    ServiceStalls { service: String, length: Span },
+    Memory {
+        max: Option<Bytes>,
+    },
+    ServiceQuota {
+        service: String,
+        percent: u32,
+    },
+    ServiceStalls {
+        service: String,
+        length: Span,
+    },
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -58,8 +75,16 @@ impl Part {
 
     /// Those that `base` has.
     pub fn all_of(base: &Profile) -> Vec<Self> {
-        let parts =
-            [Self::Quota, Self::Io, Self::Memory, Self::Pids, Self::Neighbours, Self::Stalls, Self::Holds, Self::Services];
+        let parts = [
+            Self::Quota,
+            Self::Io,
+            Self::Memory,
+            Self::Pids,
+            Self::Neighbours,
+            Self::Stalls,
+            Self::Holds,
+            Self::Services,
+        ];
         let is_present = |part: &Self| {
             let mut alone = base.without_contention();
             part.copy(base, &mut alone);
@@ -130,14 +155,22 @@ impl Load {
             Self::Base(Part::Services) => "the profile's services are limited".into(),
             Self::Quota { cores: count, percent: 100.. } => format!("it has only {}", cores(*count)),
             Self::Quota { cores: count, percent } => format!("it gets {percent}% of {}", cores(*count)),
-            Self::Hogs { cores: count, per_core } => format!("it shares {} with {} busy processes", cores(*count), count * per_core),
+            Self::Hogs { cores: count, per_core } => {
+                format!("it shares {} with {} busy processes", cores(*count), count * per_core)
+            }
             Self::SpareStartUp => return None,
-            Self::Stalls { length, .. } => format!("the whole command stalls for {} at a time", short_ms(length.as_ms())),
+            Self::Stalls { length, .. } => {
+                format!("the whole command stalls for {} at a time", short_ms(length.as_ms()))
+            }
             Self::Disk => "the disk is slow and another job writes to it".into(),
             Self::Memory { max: Some(max) } => format!("memory is cut to {}", max.rounded()),
             Self::Memory { max: None } => "another job churns memory".into(),
-            Self::ServiceQuota { service, percent } => format!("the service `{service}` gets {percent}% of its CPU time"),
-            Self::ServiceStalls { service, length } => format!("the service `{service}` stalls for {}", short_ms(length.as_ms())),
+            Self::ServiceQuota { service, percent } => {
+                format!("the service `{service}` gets {percent}% of its CPU time")
+            }
+            Self::ServiceStalls { service, length } => {
+                format!("the service `{service}` stalls for {}", short_ms(length.as_ms()))
+            }
         })
     }
 
@@ -190,7 +223,8 @@ impl Recipe {
     }
 
     pub fn kinds(&self) -> Vec<&'static str> {
-        let mut kinds: Vec<_> = self.loads.iter().filter_map(Load::kind).chain((!self.holds.is_empty()).then_some("holds")).collect();
+        let mut kinds: Vec<_> =
+            self.loads.iter().filter_map(Load::kind).chain((!self.holds.is_empty()).then_some("holds")).collect();
         kinds.dedup();
         kinds
     }

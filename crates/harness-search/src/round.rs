@@ -40,14 +40,23 @@ impl Round {
     }
 
     /// Adds the holds and keeps others out of `quiet`, unless that clashes with what is planned.
-    pub(crate) fn admit(&mut self, holds: &[Hold], quiet: &[Scope], explorers: &BTreeMap<Scope, Explorer>, bound_ms: f64) -> bool {
+    pub(crate) fn admit(
+        &mut self,
+        holds: &[Hold],
+        quiet: &[Scope],
+        explorers: &BTreeMap<Scope, Explorer>,
+        bound_ms: f64,
+    ) -> bool {
         let scopes = || holds.iter().map(|hold| &hold.test).chain(quiet);
-        let costs: Vec<(u64, f64)> =
-            holds.iter().filter_map(|hold| explorers.get(&hold.test).map(|known| (known.began_ms as u64, known.cost_ms(hold)))).collect();
+        let costs: Vec<(u64, f64)> = holds
+            .iter()
+            .filter_map(|hold| explorers.get(&hold.test).map(|known| (known.began_ms as u64, known.cost_ms(hold))))
+            .collect();
         // Delays share a window of the bound unless that much undelayed time lies between them.
         let reach = bound_ms as u64;
         let fits = |&(at, cost): &(u64, f64)| {
-            self.planned.range(at.saturating_sub(reach)..=at + reach).map(|(_, other)| other).sum::<f64>() + cost <= bound_ms
+            self.planned.range(at.saturating_sub(reach)..=at + reach).map(|(_, other)| other).sum::<f64>() + cost
+                <= bound_ms
         };
         if scopes().any(|scope| self.taken.contains(scope)) || !costs.iter().all(fits) {
             return false;

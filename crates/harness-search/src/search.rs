@@ -135,7 +135,9 @@ impl Search {
         self.rounds += 1;
         let asking = self.tests.iter().filter_map(|(id, test)| Some((test, id, test.errand.as_ref()?.request()?)));
         // Those with no proof yet first, then those who have waited longest.
-        let mut asking: Vec<_> = asking.map(|(test, id, request)| ((test.served_in + 4 * u32::from(test.proof.is_some()), id.clone()), request)).collect();
+        let mut asking: Vec<_> = asking
+            .map(|(test, id, request)| ((test.served_in + 4 * u32::from(test.proof.is_some()), id.clone()), request))
+            .collect();
         asking.sort_by(|a, b| a.0.cmp(&b.0));
         let loads_of = |request: &Request| if request.control { Vec::new() } else { request.recipe.loads.clone() };
 
@@ -145,12 +147,14 @@ impl Search {
             Some((_, request)) => {
                 self.replayed += 1;
                 let loads = loads_of(request);
-                let with_holds = self.untraced.is_none() && loads.iter().all(|load| matches!(load, Load::Base(_)) && !load.spends_bound());
+                let with_holds = self.untraced.is_none()
+                    && loads.iter().all(|load| matches!(load, Load::Base(_)) && !load.spends_bound());
                 (Round::under(loads), with_holds)
             }
             None => {
                 self.replayed = 0;
-                let choice = self.schedule.next(self.explorers.values().any(|explorer| !explorer.threads.is_empty()))?;
+                let choice =
+                    self.schedule.next(self.explorers.values().any(|explorer| !explorer.threads.is_empty()))?;
                 let mut round = Round::under(choice.loads);
                 round.arm = Some(choice.arm);
                 (round, choice.with_holds)
@@ -161,7 +165,8 @@ impl Search {
             let held = request.recipe.holds.iter().map(|hold| hold.test.clone());
             let quiet: Vec<Scope> = held.chain(self.reach(&id)).collect();
             let holds = if request.control { &[][..] } else { &request.recipe.holds };
-            if loads_of(&request) == round.recipe.loads && round.admit(holds, &quiet, &self.explorers, self.bound_ms()) {
+            if loads_of(&request) == round.recipe.loads && round.admit(holds, &quiet, &self.explorers, self.bound_ms())
+            {
                 round.traced |= !request.recipe.holds.is_empty();
                 self.tests.entry(id.clone()).or_default().served_in = self.rounds;
                 round.serves.push(id);
@@ -176,7 +181,12 @@ impl Search {
     }
 
     fn add_tries(&mut self, round: &mut Round) {
-        let is_open = |scope: &Scope| scope.as_ref().and_then(|id| self.tests.get(id)).is_none_or(|test| test.errand.is_none() && !test.is_settled());
+        let is_open = |scope: &Scope| {
+            scope
+                .as_ref()
+                .and_then(|id| self.tests.get(id))
+                .is_none_or(|test| test.errand.is_none() && !test.is_settled())
+        };
         let open = self.explorers.iter().filter(|(scope, _)| is_open(scope));
         let mut proposals: Vec<(f64, Hold)> = open.filter_map(|(_, explorer)| explorer.propose()).collect();
         proposals.sort_by(|a, b| b.0.total_cmp(&a.0));
@@ -205,7 +215,8 @@ impl Search {
         }
         for (id, result) in seen.tests.iter().filter(|(id, _)| seen.counts && !round.serves.contains(id)) {
             let Some(failed) = result.failed else { continue };
-            let near: Vec<Hold> = self.reach(id).iter().filter_map(|scope| held.get(scope)).map(|hold| (*hold).clone()).collect();
+            let near: Vec<Hold> =
+                self.reach(id).iter().filter_map(|scope| held.get(scope)).map(|hold| (*hold).clone()).collect();
             let test = self.tests.entry(id.clone()).or_default();
             if round.recipe.loads.is_empty() && (delivered.is_empty() || (near.is_empty() && !failed)) {
                 if alone {
@@ -224,11 +235,14 @@ impl Search {
         if !seen.counts || !round.recipe.loads.iter().all(|load| matches!(load, Load::Base(_))) {
             return;
         }
-        let holds: HashMap<&Scope, usize> = round.recipe.holds.iter().enumerate().map(|(index, hold)| (&hold.test, index)).collect();
+        let holds: HashMap<&Scope, usize> =
+            round.recipe.holds.iter().enumerate().map(|(index, hold)| (&hold.test, index)).collect();
         let (bound_ms, Ground { seed, shard, .. }) = (self.bound_ms(), &self.ground);
         for census in seen.census.iter().filter(|census| census.test.is_some() == self.marked) {
             match (self.explorers.get_mut(&census.test), holds.get(&census.test)) {
-                (None, _) => drop(self.explorers.insert(census.test.clone(), Explorer::new(census, bound_ms, *seed, *shard))),
+                (None, _) => {
+                    drop(self.explorers.insert(census.test.clone(), Explorer::new(census, bound_ms, *seed, *shard)))
+                }
                 (Some(explorer), None) => explorer.recount(census),
                 (Some(explorer), Some(index)) if *index >= round.first_try => {
                     let held_ms = seen.held_ms.get(index).copied().unwrap_or(0.0);
@@ -240,7 +254,8 @@ impl Search {
     }
 
     fn suspect(&mut self, id: &TestId, mut suspect: Recipe, marked: bool) {
-        let (bound_ms, is_test) = (self.bound_ms(), self.explorers.contains_key(&Some(id.clone())) || self.untraced.is_some());
+        let (bound_ms, is_test) =
+            (self.bound_ms(), self.explorers.contains_key(&Some(id.clone())) || self.untraced.is_some());
         for load in &mut suspect.loads {
             if let Load::Stalls { test, .. } = load {
                 *test = (marked && is_test && *id != TestId::whole_command()).then(|| id.clone());
@@ -255,7 +270,9 @@ impl Search {
 
     fn answer(&mut self, id: &TestId, seen: &Seen, alone: bool) -> bool {
         let Some(test) = self.tests.get_mut(id).filter(|_| alone) else { return false };
-        let Some((errand, request)) = test.errand.as_mut().and_then(|errand| errand.request().map(|request| (errand, request))) else {
+        let Some((errand, request)) =
+            test.errand.as_mut().and_then(|errand| errand.request().map(|request| (errand, request)))
+        else {
             return false;
         };
         let failed = seen.failed(id);
@@ -270,7 +287,13 @@ impl Search {
         });
         let end = errand.advance(Some(Answer { failed, points }));
         // A later investigation replaces an earlier proof only by a better one.
-        let better = |proof: &Proof| test.proofs == 0 || test.proof.as_ref().is_none_or(|old| old.recipe == proof.recipe || proof.with.rate() >= old.with.rate());
+        let better = |proof: &Proof| {
+            test.proofs == 0
+                || test
+                    .proof
+                    .as_ref()
+                    .is_none_or(|old| old.recipe == proof.recipe || proof.with.rate() >= old.with.rate())
+        };
         let news = errand.news().filter(better);
         let changed = news.is_some();
         test.proof = news.or(test.proof.take());

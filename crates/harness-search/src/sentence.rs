@@ -22,7 +22,11 @@ pub fn sentence(test: &TestId, recipe: &Recipe, points: Option<&ThreadPoints>) -
 pub fn thread_name(hold: &Hold, comm: Option<&str>) -> String {
     let process = if hold.process == OWN { "the test's process".to_owned() } else { format!("`{}`", hold.process) };
     // Unless a thread names itself, it has its program's name.
-    let named = comm.filter(|comm| !comm.is_empty() && !hold.process.starts_with(comm) && !["node", "python"].iter().any(|plain| comm.starts_with(plain)));
+    let named = comm.filter(|comm| {
+        !comm.is_empty()
+            && !hold.process.starts_with(comm)
+            && !["node", "python"].iter().any(|plain| comm.starts_with(plain))
+    });
     let named = named.map(|comm| format!(" (`{comm}`)")).unwrap_or_default();
     match (hold.thread.as_str(), hold.thread.strip_prefix("new ")) {
         (ANY, _) if hold.process == ANY => "every thread".to_owned(),

@@ -23,7 +23,10 @@ pub async fn shrink(oracle: &Oracle, proof: &mut Proof, bound_ms: f64) -> Vec<Re
     shrinker.ease().await;
 
     // At its margin a failure is a coin toss, so the saved delay lies well beyond it.
-    let ample = proof.margin_ms.zip(narrow.delay()).map(|(margin, delay)| narrow.with_delay(span((3.0 * margin + 10.0).min(delay.as_ms()))));
+    let ample = proof
+        .margin_ms
+        .zip(narrow.delay())
+        .map(|(margin, delay)| narrow.with_delay(span((3.0 * margin + 10.0).min(delay.as_ms()))));
     ample.into_iter().chain([narrow, lean]).collect()
 }
 
@@ -73,7 +76,10 @@ impl Shrinker<'_> {
             let passed = self.proof.points.as_ref().map(|thread| thread.points.iter().filter(of_kind).count() as u32);
             let Some(last) = hold.to.into_iter().chain(passed).min().filter(|last| *last > hold.from) else { return };
             let (middle, delay) = (hold.from.midpoint(last), span((2.0 * hold.delay.as_ms()).min(bound_ms)));
-            let half = |from, to| Recipe { holds: vec![Hold { from, to: Some(to), delay, ..hold.clone() }], ..self.proof.mildest.clone() };
+            let half = |from, to| Recipe {
+                holds: vec![Hold { from, to: Some(to), delay, ..hold.clone() }],
+                ..self.proof.mildest.clone()
+            };
             let (early, late) = (half(hold.from, middle), half(middle + 1, last));
             if !self.keeps_failing(early).await && !self.keeps_failing(late).await {
                 return;

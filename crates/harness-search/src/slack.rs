@@ -35,16 +35,29 @@ pub fn probes(explorer: &Explorer, old: &[Hold]) -> Vec<Hold> {
         let kind = thread.points[at].kind;
         let occurrence = thread.points[..=at].iter().filter(|point| point.kind == kind).count() as u32;
         let (process, name) = (thread.process.clone(), thread.thread.clone());
-        Hold { test: explorer.scope.clone(), process, thread: name, at: Some(kind), from: occurrence, to: Some(occurrence), delay: Default::default() }
+        Hold {
+            test: explorer.scope.clone(),
+            process,
+            thread: name,
+            at: Some(kind),
+            from: occurrence,
+            to: Some(occurrence),
+            delay: Default::default(),
+        }
     };
     let mut probes = Vec::new();
-    for (hold, thread) in old.iter().filter(|hold| hold.thread != ANY).filter_map(|hold| Some((hold, explorer.points_of(hold)?))) {
+    for (hold, thread) in
+        old.iter().filter(|hold| hold.thread != ANY).filter_map(|hold| Some((hold, explorer.points_of(hold)?)))
+    {
         let of_kind = (0..thread.points.len()).filter(|at| hold.at.is_none_or(|kind| kind == thread.points[*at].kind));
-        let held: Vec<usize> = of_kind.take(hold.to.unwrap_or(u32::MAX) as usize).skip(hold.from as usize - 1).collect();
+        let held: Vec<usize> =
+            of_kind.take(hold.to.unwrap_or(u32::MAX) as usize).skip(hold.from as usize - 1).collect();
         probes.extend(held.iter().step_by(held.len().div_ceil(3).max(1)).map(|at| single(thread, *at)));
     }
 
-    let is_peer = |thread: &&crate::explore::Thread| thread.seen.relation != Relation::Own && thread.seen.thread != ANY && thread.weight >= 0.1;
+    let is_peer = |thread: &&crate::explore::Thread| {
+        thread.seen.relation != Relation::Own && thread.seen.thread != ANY && thread.weight >= 0.1
+    };
     let mut peers: Vec<_> = explorer.threads.iter().filter(is_peer).collect();
     peers.sort_by(|a, b| b.weight.total_cmp(&a.weight));
     for (rank, thread) in peers.into_iter().take(MOST_PEERS).map(|thread| &thread.seen).enumerate() {

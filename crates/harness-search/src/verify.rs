@@ -67,7 +67,12 @@ struct Proof<'a, L> {
 }
 
 /// `profile` must have at least one `found`. The worst verdict among them stands.
-pub fn verify<L: Lab>(lab: &mut L, profile: &Profile, baseline: &Baseline, seed: u64) -> Result<(Verdict, Conclusion), L::Error> {
+pub fn verify<L: Lab>(
+    lab: &mut L,
+    profile: &Profile,
+    baseline: &Baseline,
+    seed: u64,
+) -> Result<(Verdict, Conclusion), L::Error> {
     let (mut verdict, mut conclusion) = (Verdict::Fixed, Conclusion::default());
     for found in &profile.found {
         let (test, profile) = (found.test.clone(), profile.clone());
@@ -81,11 +86,14 @@ pub fn verify<L: Lab>(lab: &mut L, profile: &Profile, baseline: &Baseline, seed:
                 why
             }
         };
-        let before = found.margin.map(|margin| format!(", with a margin of {}", short_ms(margin.as_ms()))).unwrap_or_default();
+        let before =
+            found.margin.map(|margin| format!(", with a margin of {}", short_ms(margin.as_ms()))).unwrap_or_default();
         conclusion.details.push(format!("before: it failed {} replays{before}", found.replays));
         conclusion.details.append(&mut proof.details);
         let others = proof.other_failures.iter().take(10);
-        conclusion.details.extend(others.map(|(test, times)| format!("another failure: {} in {}", subject(test), count(*times as usize, "attempt"))));
+        conclusion.details.extend(others.map(|(test, times)| {
+            format!("another failure: {} in {}", subject(test), count(*times as usize, "attempt"))
+        }));
         conclusion.headline = headline;
         if verdict != Verdict::Fixed {
             break;
@@ -99,7 +107,10 @@ impl<L: Lab> Proof<'_, L> {
         self.locate(baseline, seed)?;
         let needed = passes_to_prove(self.found.replays.interval(Z_99).0);
         if needed > 1000 {
-            return inconclusive(format!("the profile failed only {} replays, too few to prove anything; hunt again", self.found.replays));
+            return inconclusive(format!(
+                "the profile failed only {} replays, too few to prove anything; hunt again",
+                self.found.replays
+            ));
         }
         let replayed = self.replay(needed)?;
         if self.explorer.is_none() && (!replayed || self.found.margin.is_some()) {
@@ -120,7 +131,12 @@ impl<L: Lab> Proof<'_, L> {
         let namesakes: Vec<&TestId> = first.tests.keys().filter(|other| other.name == self.test.name).collect();
         if let ([moved], false) = (&namesakes[..], first.tests.contains_key(&self.test)) {
             self.details.push(format!("the test is now in {}", moved.file));
-            let aims = self.profile.holds.iter_mut().map(|hold| &mut hold.test).chain(self.profile.stalls.iter_mut().map(|stalls| &mut stalls.test));
+            let aims = self
+                .profile
+                .holds
+                .iter_mut()
+                .map(|hold| &mut hold.test)
+                .chain(self.profile.stalls.iter_mut().map(|stalls| &mut stalls.test));
             aims.flatten().filter(|aim| aim.file == self.test.file).for_each(|aim| aim.file.clone_from(&moved.file));
             self.test = (*moved).clone();
         }
@@ -130,8 +146,14 @@ impl<L: Lab> Proof<'_, L> {
                 return not_fixed(format!("not fixed: {name} fails with no contention at all"));
             }
             Some(None) => return not_fixed(format!("not fixed: {name} was skipped")),
-            None if !whole && !first.names_only_failures() => return not_fixed(format!("not fixed: {name} did not run; was it removed or renamed?")),
-            None if !whole => return inconclusive(format!("the runner does not say whether {name} ran; make it list the tests that pass")),
+            None if !whole && !first.names_only_failures() => {
+                return not_fixed(format!("not fixed: {name} did not run; was it removed or renamed?"));
+            }
+            None if !whole => {
+                return inconclusive(format!(
+                    "the runner does not say whether {name} ran; make it list the tests that pass"
+                ));
+            }
             _ => {}
         }
         let census = first.census_of(Some(&self.test)).or(first.census_of(None));
@@ -152,7 +174,9 @@ impl<L: Lab> Proof<'_, L> {
             };
             // Past the realism bound, any test may fail.
             if profile.realism_bound() <= self.profile.realism_bound() {
-                seen.failures().filter(|other| **other != self.test).for_each(|other| *self.other_failures.entry(other.clone()).or_default() += 1);
+                seen.failures()
+                    .filter(|other| **other != self.test)
+                    .for_each(|other| *self.other_failures.entry(other.clone()).or_default() += 1);
             }
             if let Some(failed) = seen.failed(&self.test) {
                 return Ok((seen, failed));
@@ -163,7 +187,11 @@ impl<L: Lab> Proof<'_, L> {
 
     fn holding(&mut self, hold: &Hold, ms: f64) -> Step<(Seen, bool), L> {
         let bound = Some(self.profile.realism_bound().max(span(ms)));
-        let profile = Profile { holds: vec![Hold { delay: span(ms), ..hold.clone() }], bound, ..self.profile.without_contention() };
+        let profile = Profile {
+            holds: vec![Hold { delay: span(ms), ..hold.clone() }],
+            bound,
+            ..self.profile.without_contention()
+        };
         self.attempt(&profile, &format!("a hold of {}", short_ms(ms)), true)
     }
 
@@ -187,8 +215,14 @@ impl<L: Lab> Proof<'_, L> {
             if self.was_delivered(&seen) { tally.add(failed) } else { misses += 1 }
         }
         self.details.push(match tally.attempts == needed {
-            true => format!("passed {} of the saved conditions; unfixed, it would less than once in 100 times", count(needed as usize, "replay")),
-            false => "the saved conditions no longer reach the test, so its new scheduling points were searched instead".to_owned(),
+            true => format!(
+                "passed {} of the saved conditions; unfixed, it would less than once in 100 times",
+                count(needed as usize, "replay")
+            ),
+            false => {
+                "the saved conditions no longer reach the test, so its new scheduling points were searched instead"
+                    .to_owned()
+            }
         });
         Ok(tally.attempts == needed)
     }
@@ -261,7 +295,9 @@ impl<L: Lab> Proof<'_, L> {
         }
         let (name, who, margin) = (subject(&self.test), thread_name(hold, None), short_ms(search.fails_ms));
         if search.fails_ms == fails_ms && !self.holding(hold, fails_ms)?.1 {
-            return inconclusive(format!("{name} failed once when {who} was {margin} late, and passed when that was repeated"));
+            return inconclusive(format!(
+                "{name} failed once when {who} was {margin} late, and passed when that was repeated"
+            ));
         }
         let waiting = classify(search.passes_ms, growth_ms);
         let within_bound = search.fails_ms <= self.profile.realism_bound().as_ms();
@@ -269,11 +305,17 @@ impl<L: Lab> Proof<'_, L> {
             return Ok(Some(search.fails_ms));
         }
         let (survived, growth) = (short_ms(search.passes_ms), short_ms(growth_ms.max(0.0)));
-        self.details.push(format!("after: a margin of {margin}; with {who} {survived} late it passed and took {growth} longer"));
+        self.details.push(format!(
+            "after: a margin of {margin}; with {who} {survived} late it passed and took {growth} longer"
+        ));
         match waiting {
-            Waiting::Sleeping => not_fixed(format!("only hidden: {name} sleeps instead of waiting on a signal, and fails when {who} is {margin} late")),
+            Waiting::Sleeping => not_fixed(format!(
+                "only hidden: {name} sleeps instead of waiting on a signal, and fails when {who} is {margin} late"
+            )),
             _ if within_bound => not_fixed(format!("not fixed: {name} fails when {who} is {margin} late")),
-            _ => inconclusive(format!("{name} fails when {who} is {margin} late, and its timing fits neither a sleep nor a signal")),
+            _ => inconclusive(format!(
+                "{name} fails when {who} is {margin} late, and its timing fits neither a sleep nor a signal"
+            )),
         }
     }
 
@@ -281,17 +323,24 @@ impl<L: Lab> Proof<'_, L> {
     fn search_around(&mut self, wanted: u32) -> Step<(), L> {
         let mut delivered = 0;
         for _ in 0..2 * wanted {
-            let Some((_, hold)) = self.explorer.as_ref().and_then(Explorer::propose).filter(|_| delivered < wanted) else { break };
+            let Some((_, hold)) = self.explorer.as_ref().and_then(Explorer::propose).filter(|_| delivered < wanted)
+            else {
+                break;
+            };
             self.explorer.iter_mut().for_each(|explorer| explorer.tried(&hold));
             let (seen, failed) = self.holding(&hold, hold.delay.as_ms())?;
             if failed {
                 let (name, who, late) = (subject(&self.test), thread_name(&hold, None), short_ms(hold.delay.as_ms()));
                 self.details.retain(|line| !line.starts_with("after:"));
-                return not_fixed(format!("not fixed: {name} now fails when {who} is held for {late}; `harnessctl hunt` will shrink that"));
+                return not_fixed(format!(
+                    "not fixed: {name} now fails when {who} is held for {late}; `harnessctl hunt` will shrink that"
+                ));
             }
             delivered += u32::from(!seen.held_ms.is_empty());
         }
-        self.details.extend((delivered > 0).then(|| format!("passed {} around the test", count(delivered as usize, "new hold"))));
+        self.details.extend(
+            (delivered > 0).then(|| format!("passed {} around the test", count(delivered as usize, "new hold"))),
+        );
         Ok(())
     }
 
@@ -302,7 +351,10 @@ impl<L: Lab> Proof<'_, L> {
                 return not_fixed(format!("not fixed: {} still fails under the saved conditions", subject(&self.test)));
             }
             if !seen.passed || seen.failures().next().is_some() {
-                return inconclusive(format!("{} passes, but the whole command does not; mend the other failures first", subject(&self.test)));
+                return inconclusive(format!(
+                    "{} passes, but the whole command does not; mend the other failures first",
+                    subject(&self.test)
+                ));
             }
         }
         self.details.push(format!("the whole command passed {WHOLE_PASSES} times in a row"));

@@ -9,7 +9,8 @@ use anyhow::{Context, Result, ensure};
 use harness_core::record::Finding;
 use tempfile::NamedTempFile;
 
-const HEADING: &str = "# Written by `harnessctl hunt`. Replay it with `run --profile`, and prove a fix with `verify --profile`.\n";
+const HEADING: &str =
+    "# Written by `harnessctl hunt`. Replay it with `run --profile`, and prove a fix with `verify --profile`.\n";
 
 pub struct Saved(PathBuf);
 
@@ -26,11 +27,13 @@ impl Saved {
     pub fn write(&self, findings: &[Finding]) -> Result<Vec<PathBuf>> {
         let stem = self.0.file_stem().unwrap_or_default().to_string_lossy();
         let numbered = (2..).map(|number| self.0.with_file_name(format!("{stem}-{number}.toml")));
-        let is_free = |path: &PathBuf| !path.exists() || fs::read_to_string(path).is_ok_and(|text| text.starts_with(HEADING));
+        let is_free =
+            |path: &PathBuf| !path.exists() || fs::read_to_string(path).is_ok_and(|text| text.starts_with(HEADING));
         let paths = std::iter::once(self.0.clone()).chain(numbered.filter(is_free));
         let write = |(finding, path): (&Finding, PathBuf)| {
             let mut file = draft(&path)?;
-            let written = write!(file, "{HEADING}{}", finding.profile.to_toml()).and_then(|()| Ok(file.persist(&path)?));
+            let written =
+                write!(file, "{HEADING}{}", finding.profile.to_toml()).and_then(|()| Ok(file.persist(&path)?));
             written.with_context(|| format!("cannot write {}", path.display()))?;
             Ok(path)
         };

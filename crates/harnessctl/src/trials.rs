@@ -11,16 +11,16 @@ use crate::commands::options::Options;
 use crate::keeper::CannotTrace;
 use crate::session::Session;
 
-pub struct Trials<'a> {
-    pub session: &'a Session<'a>,
+pub struct Trials<'a, 's> {
+    session: &'a Session<'s>,
     options: &'a Options,
     /// Known once the first attempt has ended.
     undelayed: Option<Duration>,
 }
 
-impl<'a> Trials<'a> {
+impl<'a, 's> Trials<'a, 's> {
     /// Makes the undelayed attempts.
-    pub fn begin(session: &'a Session<'a>, options: &'a Options) -> Result<(Self, Baseline)> {
+    pub fn begin(session: &'a Session<'s>, options: &'a Options) -> Result<(Self, Baseline)> {
         session.progress.begin(None, options.budget);
         let mut trials = Self { session, options, undelayed: None };
         let calm = session.resolved.profile.without_contention();
@@ -55,7 +55,7 @@ impl<'a> Trials<'a> {
     }
 }
 
-impl Lab for Trials<'_> {
+impl Lab for Trials<'_, '_> {
     type Error = anyhow::Error;
 
     fn attempt(&mut self, profile: Profile, label: &str, census: bool) -> Result<Option<Seen>> {

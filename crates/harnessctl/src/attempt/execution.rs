@@ -109,7 +109,10 @@ impl<'a> Execution<'a> {
         let (mut watched, stalls) = (watched?, stalls.transpose()?);
         watched.delays.extend(stalls.into_iter().flatten());
         // What was still going on when the command ended did not delay it.
-        watched.delays.iter_mut().for_each(|delay| delay.length_ms = delay.length_ms.min(watched.duration_ms - delay.at_ms));
+        watched
+            .delays
+            .iter_mut()
+            .for_each(|delay| delay.length_ms = delay.length_ms.min(watched.duration_ms - delay.at_ms));
         watched.delays.retain(|delay| delay.length_ms > 0.0);
         watched.delays.sort_by(|a, b| a.at_ms.total_cmp(&b.at_ms));
         if signals::suspensions() != suspensions && watched.outcome.counts() {

@@ -18,7 +18,9 @@ use crate::trials::Trials;
 const DEFAULT_BUDGET: (Duration, u32) = (Duration::from_secs(300), 30);
 
 #[derive(clap::Args)]
-#[command(after_help = "Without --budget, a hunt ends after 5 minutes or 30 times the command's duration, whichever is longer.")]
+#[command(
+    after_help = "Without --budget, a hunt ends after 5 minutes or 30 times the command's duration, whichever is longer."
+)]
 pub struct Args {
     /// The base conditions and the realism bound: a profile's name or path
     #[arg(long, short, default_value = "idle", value_name = "PROFILE")]
@@ -40,13 +42,19 @@ pub struct Args {
 }
 
 fn shard(text: &str) -> Result<(u32, u32), &'static str> {
-    let parsed = text.split_once('/').and_then(|(index, count)| Some((index.trim().parse().ok()?, count.trim().parse().ok()?)));
-    parsed.filter(|(index, count)| (1..=*count).contains(index) && *count <= 1024).ok_or("write I/N with 1 <= I <= N <= 1024, as in 2/4")
+    let parsed =
+        text.split_once('/').and_then(|(index, count)| Some((index.trim().parse().ok()?, count.trim().parse().ok()?)));
+    parsed
+        .filter(|(index, count)| (1..=*count).contains(index) && *count <= 1024)
+        .ok_or("write I/N with 1 <= I <= N <= 1024, as in 2/4")
 }
 
 pub fn run(args: Args) -> Result<i32> {
     let resolved = args.options.resolve(&args.profile)?;
-    ensure!(args.jobs == 1 || resolved.profile.services.is_empty(), "attempts cannot share a profile's services; leave out --jobs");
+    ensure!(
+        args.jobs == 1 || resolved.profile.services.is_empty(),
+        "attempts cannot share a profile's services; leave out --jobs"
+    );
     let saved = args.save.as_deref().map(Saved::at).transpose()?;
 
     Session::conduct(RunKind::Hunt, resolved, &args.options, args.shard, |session| {
@@ -60,7 +68,10 @@ pub fn run(args: Args) -> Result<i32> {
         let default_budget = DEFAULT_BUDGET.0.max(trials.undelayed() * DEFAULT_BUDGET.1);
 
         let mut hunt = || {
-            while !search.is_finished() && !session.is_over() && (args.options.budget.is_some() || clock.elapsed() < default_budget) {
+            while !search.is_finished()
+                && !session.is_over()
+                && (args.options.budget.is_some() || clock.elapsed() < default_budget)
+            {
                 let rounds = next_rounds(&mut search, args.jobs);
                 if rounds.is_empty() {
                     break;
@@ -99,29 +110,35 @@ fn ground(session: &Session, args: &Args) -> Result<Ground> {
     everything.memory.max = Some(Bytes::mib(256));
     let missing: Vec<_> = session.missing(&everything)?.into_iter().map(|missing| missing.limit).collect();
     // One that the user wrote stays, and stops the hunt with its cause.
-    missing.iter().filter(|limit| session.resolved.demanded_at(**limit).is_none()).for_each(|limit| base.remove(*limit));
+    missing
+        .iter()
+        .filter(|limit| session.resolved.demanded_at(**limit).is_none())
+        .for_each(|limit| base.remove(*limit));
     let (shard, can_slow_services) = (args.shard.unwrap_or((1, 1)), session.can_slow_services());
     Ok(Ground { base, missing, can_slow_services, shard, seed: session.seed, first: args.first })
 }
 
 /// Keeps the record and the saved profiles up to date, so that nothing found is lost however the hunt ends.
-struct Publisher<'a> {
-    session: &'a Session<'a>,
+struct Publisher<'a, 's> {
+    session: &'a Session<'s>,
     saved: Option<Saved>,
     announced: BTreeSet<TestId>,
 }
 
-impl Publisher<'_> {
+impl Publisher<'_, '_> {
     /// Returns the exit status as things stand.
     fn publish(&mut self, search: &Search) -> Result<i32> {
         let (mut conclusion, status) = search.conclusion();
         for finding in conclusion.findings.iter().filter(|finding| self.announced.insert(finding.test.clone())) {
             let (with, without) = (finding.with_delay, finding.without_delay);
-            self.session.progress.news(&format!("reproduced {}: {with} failed with the delay, {without} without", finding.test));
+            self.session
+                .progress
+                .news(&format!("reproduced {}: {with} failed with the delay, {without} without", finding.test));
         }
         let paths = self.saved.as_ref().map(|saved| saved.write(&conclusion.findings)).transpose();
         let lines = conclusion.findings.iter().zip(paths.iter().flatten().flatten());
-        let lines: Vec<String> = lines.map(|(finding, path)| format!("saved {} for {}", path.display(), finding.test)).collect();
+        let lines: Vec<String> =
+            lines.map(|(finding, path)| format!("saved {} for {}", path.display(), finding.test)).collect();
         conclusion.details.splice(..0, lines);
         self.session.conclude(conclusion);
         paths.map(|_| status)

@@ -25,7 +25,10 @@ pub fn run(args: Args) -> Result<i32> {
         );
     }
     Session::conduct(RunKind::Verify, resolved, &args.options, None, |session| {
-        session.conclude(Conclusion { headline: "inconclusive: the proof did not finish".into(), ..Conclusion::default() });
+        session.conclude(Conclusion {
+            headline: "inconclusive: the proof did not finish".into(),
+            ..Conclusion::default()
+        });
         let (mut trials, baseline) = Trials::begin(session, &args.options)?;
         let (verdict, conclusion) = verify(&mut trials, &session.resolved.profile, &baseline, session.seed)?;
         session.conclude(conclusion);

@@ -56,10 +56,33 @@ impl Project {
         fs::read_to_string(self.path(name)).unwrap_or_default()
     }
 
+    /// Builds `tests/programs/NAME.rs`, and returns its path. The guest has no compiler and finds it beside the binary.
+    pub fn compile(&self, name: &str) -> String {
+        let (ready, built) = (binary().with_file_name(format!("program-{name}")), self.path(name));
+        if ready.exists() {
+            return ready.display().to_string();
+        }
+        let source = format!("{}/tests/programs/{name}.rs", env!("CARGO_MANIFEST_DIR"));
+        assert!(Command::new("rustc").args(["--edition=2024", &source, "-o"]).arg(&built).status().unwrap().success());
+        built.display().to_string()
+    }
+
+    /// Copies the README's example here, and returns the name of one of its files.
+    pub fn example(&self, name: &str) -> String {
+        self.write("outbox.py", include_str!("../../../../examples/flaky/outbox.py"));
+        self.write("test_flaky.py", include_str!("../../../../examples/flaky/test_flaky.py"));
+        self.write("test_fixed.py", include_str!("../../../../examples/flaky/test_fixed.py"));
+        name.to_owned()
+    }
+
     /// Any program, with the environment that keeps `harnessctl` inside this project.
     pub fn program(&self, program: impl AsRef<OsStr>) -> Command {
         let mut command = Command::new(program);
-        command.current_dir(self.root()).stdin(Stdio::null()).env("HARNESSCTL", binary()).env("TMPDIR", self.path("tmp"));
+        command
+            .current_dir(self.root())
+            .stdin(Stdio::null())
+            .env("HARNESSCTL", binary())
+            .env("TMPDIR", self.path("tmp"));
         command.env("XDG_STATE_HOME", self.path("state")).env("XDG_CONFIG_HOME", self.path("config"));
         command
     }
@@ -92,7 +115,12 @@ impl Project {
     pub fn finish(&self, output: Output) -> Finished {
         let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
         let json = serde_json::from_str(&self.read("report.json")).unwrap_or_default();
-        Finished { status: output.status.code().unwrap_or(-1), stdout: text(&output.stdout), stderr: text(&output.stderr), json }
+        Finished {
+            status: output.status.code().unwrap_or(-1),
+            stdout: text(&output.stdout),
+            stderr: text(&output.stderr),
+            json,
+        }
     }
 }
 
@@ -111,6 +139,20 @@ impl Finished {
 
     pub fn attempt(&self, index: usize) -> &Value {
         &self.json["attempts"][index]
+    }
+}
+
+/// No window of twice the bound holds more delay than the bound.
+#[track_caller]
+pub fn assert_within_bound(attempt: &Value, bound_ms: f64) {
+    let extent =
+        |delay: &Value| Some((delay["at_ms"].as_f64()?, delay["at_ms"].as_f64()? + delay["length_ms"].as_f64()?));
+    let delays: Vec<(f64, f64)> =
+        attempt["delays"].as_array().unwrap().iter().map(|delay| extent(delay).unwrap()).collect();
+    for &(start, _) in &delays {
+        let is_delayed = |ms: &u32| delays.iter().any(|(from, to)| (*from..*to).contains(&(start + f64::from(*ms))));
+        // A millisecond's rounding for each delay.
+        assert!((0..2 * bound_ms as u32).filter(is_delayed).count() <= bound_ms as usize + delays.len(), "{delays:?}");
     }
 }
 
@@ -137,7 +179,8 @@ pub fn state(pid: u32) -> Option<char> {
 /// The children of `parent` whose command line has `word`, such as `__daemon`, `__keeper` or `__load`.
 pub fn children(parent: u32, word: &str) -> Vec<u32> {
     let matches = |process: procfs::process::Process| {
-        let chosen = process.stat().ok()?.ppid == parent as i32 && process.cmdline().ok()?.iter().any(|arg| arg.contains(word));
+        let chosen =
+            process.stat().ok()?.ppid == parent as i32 && process.cmdline().ok()?.iter().any(|arg| arg.contains(word));
         chosen.then_some(process.pid as u32)
     };
     procfs::process::all_processes().unwrap().flatten().filter_map(matches).collect()

@@ -1,0 +1,6 @@
+//! The tracer, `hunt` and `verify` on real processes. The search's own logic is tested in `harness-search`.
+
+mod search;
+#[path = "../support/mod.rs"]
+mod support;
+mod tracing;
