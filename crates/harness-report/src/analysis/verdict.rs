@@ -71,7 +71,7 @@ impl Verdict {
             Self::OutOfMemory => "killed for memory",
             Self::Hung => "hung",
             Self::CopiesCollide => "copies collide",
-            Self::AmongCopies => "failed among copies, from their load or from something that they share",
+            Self::AmongCopies => "failed among copies; load or shared state may be why",
             Self::FlakyWithoutLoad => "flaky without load too",
             Self::BrokenWithoutLoad => "broken without load too",
             Self::NotCompared => "failed, with no idle attempt to compare",
@@ -93,7 +93,7 @@ impl Verdict {
             Self::AmongCopies => "repeat without --copies: if it passes under load then, the copies share state",
             Self::FlakyWithoutLoad => "look for a race, test order, randomness or an outside service",
             Self::BrokenWithoutLoad => "fix it as an ordinary failure; contention is not needed",
-            Self::NotCompared => "repeat with `--profile idle` to see whether it fails without load too",
+            Self::NotCompared => "run again with `--idle 5` to see whether it fails without load too",
             Self::Passed | Self::NotRun => return None,
         })
     }

@@ -106,7 +106,7 @@ pub fn contention(attempts: &[&Attempt]) -> String {
     let parts = [
         time(|c| c.cpu_usec).map(|ms| format!("CPU received {} ({:.2} CPUs)", short_ms(ms), ms / wall_ms.max(1.0))),
         notable(|c| c.throttled_usec).map(|time| format!("throttled {time}")),
-        notable(|c| c.run_delay_usec.or(c.cpu_pressure_usec)).map(|time| format!("waited {time} for a core")),
+        notable(|c| c.run_delay_usec.or(c.cpu_pressure_usec)).map(|time| format!("threads waited {time} for a core")),
         notable(|c| c.io_pressure_usec).map(|time| format!("waited {time} for IO")),
         notable(|c| c.memory_pressure_usec).map(|time| format!("waited {time} for memory")),
         longest(false).map(|time| format!("longest stall {time}")),

@@ -1,5 +1,7 @@
 //! Words for the state of the machine around the attempts. What recurs is said once.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use harness_core::record::{Attempt, OnFailure, Process};
 use harness_core::units::short_ms;
 use indexmap::IndexMap;
@@ -31,8 +33,8 @@ pub fn sections(summary: &Summary, room: Room) -> Vec<Section> {
         Section::new("Output of --on-failure", room.items.div_ceil(4), captured),
         Section::new("Probes", usize::MAX, trends.iter().map(|trend| Item::new(growth(trend)))),
         recurring("Leftover processes, killed", leftovers),
-        recurring("Servers outside the sandbox, not limited", outside),
-        Section::new("Watched variables", room.lines, self::recurring(summary, watched)),
+        Section::new("Servers outside the sandbox, not limited", room.items, outside(summary)),
+        Section::new("Watched variables", room.items, watched(summary, room.lines)),
         notes,
     ]
 }
@@ -117,28 +119,40 @@ fn leftovers(attempt: &Attempt) -> Vec<String> {
     alike.into_iter().map(|(process, count)| format!("{}: {process}", text::count(count, "leftover"))).collect()
 }
 
-fn outside(attempt: &Attempt) -> Vec<String> {
-    let servers = attempt.evidence.outside.iter().map(|server| {
+/// Sightings are samples, so these name no attempts: one that is not named would seem to differ.
+fn outside(summary: &Summary) -> impl Iterator<Item = Item> {
+    let servers: BTreeSet<_> = summary.attempts().flat_map(|attempt| &attempt.evidence.outside).collect();
+    servers.into_iter().map(|server| {
         let process = server.process.as_ref().map_or_else(String::new, |process| format!(" ({process})"));
+        let engines = ["docker.sock", "podman.sock", "containerd.sock"];
         let engine =
-            ["docker", "podman", "containerd"].iter().any(|name| server.address.ends_with(&format!("{name}.sock")));
-        let docker = engine || server.process.as_deref() == Some("dockerd");
+            engines.iter().any(|name| server.address.ends_with(name)) || server.process.as_deref() == Some("dockerd");
         let warning =
-            if docker { ": work in Docker or other containers left the sandbox and was not limited" } else { "" };
-        format!("{}{process}{warning}", server.address)
-    });
-    servers.collect()
+            if engine { ": work in Docker or other containers left the sandbox and was not limited" } else { "" };
+        Item::new(format!("{}{process}{warning}", server.address))
+    })
 }
 
-fn watched(attempt: &Attempt) -> Vec<String> {
-    let processes = attempt.evidence.watched_env.iter().map(|watched| {
-        let values = watched.values.iter().map(|(name, value)| match value {
+/// Each set of values, with the processes that received it.
+fn watched(summary: &Summary, most: usize) -> impl Iterator<Item = Item> {
+    let mut alike = BTreeMap::<_, BTreeSet<String>>::new();
+    for watched in summary.attempts().flat_map(|attempt| &attempt.evidence.watched_env) {
+        alike.entry(&watched.values).or_default().insert(text::line(&without_folders(&watched.process)));
+    }
+    alike.into_iter().rev().map(move |(values, processes)| {
+        let values = values.iter().map(|(name, value)| match value {
             Some(value) => format!("{name}={}", text::clip(value, 200)),
             None => format!("{name} unset"),
         });
-        format!("{}: {}", text::clip(&watched.process, 120), values.collect::<Vec<_>>().join(", "))
-    });
-    processes.collect()
+        Item::new(text::some_of(values, usize::MAX)).quoting(&Vec::from_iter(processes).join("\n"), most)
+    })
+}
+
+/// A command line with each absolute path cut to its last part.
+fn without_folders(command: &str) -> String {
+    let words =
+        command.split(' ').map(|word| word.strip_prefix('/').and_then(|path| path.rsplit('/').next()).unwrap_or(word));
+    words.collect::<Vec<_>>().join(" ")
 }
 
 fn notes(attempt: &Attempt) -> Vec<String> {

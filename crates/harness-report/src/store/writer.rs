@@ -103,3 +103,39 @@ impl Drop for RunWriter {
         let _ = self.record.write_all_at(&self.pending, self.written);
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use harness_core::record::{Machine, RunKind};
+
+    use super::*;
+    use crate::store::Store;
+
+    #[test]
+    fn a_line_that_a_full_disk_refused_is_written_once_there_is_room() {
+        let folder = tempfile::tempdir().unwrap();
+        let store = Store::at(folder.path());
+        let header = RunHeader {
+            kind: RunKind::Hunt,
+            command: Vec::new(),
+            directory: String::new(),
+            profile_name: String::new(),
+            profile: Default::default(),
+            seed: 0,
+            started_unix_ms: 0,
+            machine: Machine::default(),
+            shard: None,
+        };
+        let mut writer = store.create(&header).unwrap();
+        let (id, full) = (writer.id().to_owned(), OpenOptions::new().write(true).open("/dev/full").unwrap());
+        let roomy = std::mem::replace(&mut writer.record, full);
+        let conclusion = Conclusion { headline: "kept".into(), ..Conclusion::default() };
+        assert_eq!(writer.conclude(&conclusion).unwrap_err().kind(), std::io::ErrorKind::StorageFull);
+
+        roomy.write_all_at(&writer.pending[..9], writer.written).unwrap();
+        assert_eq!(store.load(&id).unwrap().conclusion(), None);
+        writer.record = roomy;
+        drop(writer);
+        assert_eq!(store.load(&id).unwrap().conclusion(), Some(&conclusion));
+    }
+}

@@ -7,8 +7,8 @@ mod probes;
 mod processes;
 mod scanner;
 mod shell;
+mod sock_diag;
 mod sockets;
-mod unix_sockets;
 
 use harness_core::profile::Profile;
 use harness_core::record::{Evidence, TestId};

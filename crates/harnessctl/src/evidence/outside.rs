@@ -19,6 +19,9 @@ pub struct Outside {
     looks: HashMap<u64, u8>,
     /// Address and process.
     found: BTreeMap<String, Option<String>>,
+    /// Listeners that no visible process holds: another user's, or the command's own as it exits.
+    /// Only the first kind outlasts the attempt.
+    doubtful: Vec<(String, u64)>,
 }
 
 impl Outside {
@@ -42,12 +45,19 @@ impl Outside {
         }
         for (address, server) in servers.into_iter().take(MOST_SERVERS - self.found.len()) {
             if let Owner::Stranger(process) = server.map_or(Owner::Stranger(None), owner) {
+                let listener = server.filter(|server| matches!(tables.role(*server), Some(Role::Listener(_))));
+                self.doubtful.extend(listener.filter(|_| process.is_none()).map(|inode| (address.clone(), inode)));
                 self.found.insert(address.clone(), process);
             }
         }
     }
 
-    pub fn finish(self) -> Vec<OutsideServer> {
+    /// Once every process of the command is gone.
+    pub fn finish(mut self) -> Vec<OutsideServer> {
+        let tables = Sockets::new();
+        for (address, _) in self.doubtful.iter().filter(|(_, listener)| tables.role(*listener).is_none()) {
+            self.found.remove(address);
+        }
         self.found.into_iter().map(|(address, process)| OutsideServer { address, process }).collect()
     }
 }

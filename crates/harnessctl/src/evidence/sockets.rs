@@ -1,14 +1,12 @@
 //! What the sockets of a process are connected to.
 
 use std::cell::LazyCell;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::fs;
-use std::net::SocketAddr;
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::path::Path;
 
-use procfs::net::TcpState;
-
-use super::unix_sockets::{self, UnixSocket};
+use super::sock_diag::{self, TcpSocket, UnixSocket};
 
 /// The inodes of a process's sockets.
 pub fn held_by(pid: i32) -> impl Iterator<Item = u64> {
@@ -51,7 +49,7 @@ impl Sockets {
 }
 
 fn unix_roles() -> HashMap<u64, Role> {
-    let sockets = unix_sockets::all().unwrap_or_default();
+    let sockets = sock_diag::unix();
     let by_inode: HashMap<u64, &UnixSocket> = sockets.iter().map(|socket| (socket.inode, socket)).collect();
     let listeners: HashMap<_, _> =
         sockets.iter().filter(|one| one.listening).map(|one| (&one.name, one.inode)).collect();
@@ -76,30 +74,26 @@ fn unix_roles() -> HashMap<u64, Role> {
 }
 
 fn tcp_roles() -> HashMap<u64, Role> {
-    let plain = |address: SocketAddr| SocketAddr::new(address.ip().to_canonical(), address.port());
-    let entries = [procfs::net::tcp(), procfs::net::tcp6()].into_iter().flatten().flatten();
-    let entries: Vec<_> =
-        entries.map(|one| (plain(one.local_address), plain(one.remote_address), one.state, one.inode)).collect();
-    let ends: HashMap<_, _> = entries.iter().map(|(local, remote, _, inode)| ((*local, *remote), *inode)).collect();
-    let listeners = entries.iter().filter(|(_, _, state, _)| *state == TcpState::Listen);
-    let listeners: Vec<_> = listeners.map(|(address, _, _, inode)| (*address, *inode)).collect();
+    let sockets = sock_diag::tcp();
+    let ends: HashSet<_> = sockets.iter().map(|socket| (socket.local, socket.remote)).collect();
+    let listeners: HashMap<_, _> =
+        sockets.iter().filter(|one| one.listening).map(|one| (one.local, one.inode)).collect();
     let listener_at = |address: SocketAddr| {
-        let serves =
-            |at: &SocketAddr| at.port() == address.port() && (at.ip() == address.ip() || at.ip().is_unspecified());
-        listeners.iter().find(|(at, _)| serves(at)).map(|(_, inode)| *inode)
+        let hosts = [address.ip(), Ipv4Addr::UNSPECIFIED.into(), Ipv6Addr::UNSPECIFIED.into()];
+        hosts.into_iter().find_map(|host| listeners.get(&SocketAddr::new(host, address.port())).copied())
     };
-    let roles = entries.iter().filter_map(|(local, remote, state, inode)| {
+    let roles = sockets.iter().map(|&TcpSocket { inode, local, remote, listening }| {
         let client = |server| Role::Client { address: remote.to_string(), server };
-        let role = match state {
-            TcpState::Listen => Role::Listener(local.to_string()),
-            TcpState::SynSent => return None,
-            _ if listener_at(*local).is_some() => Role::Other,
-            _ if remote.ip().is_loopback() || ends.contains_key(&(*remote, *local)) => {
-                listener_at(*remote).map_or(Role::Other, |listener| client(Some(listener)))
-            }
-            _ => client(None),
+        let role = if listening {
+            Role::Listener(local.to_string())
+        } else if listener_at(local).is_some() {
+            Role::Other
+        } else if remote.ip().is_loopback() || remote.ip() == local.ip() || ends.contains(&(remote, local)) {
+            listener_at(remote).map_or(Role::Other, |listener| client(Some(listener)))
+        } else {
+            client(None)
         };
-        Some((*inode, role))
+        (inode, role)
     });
     roles.collect()
 }

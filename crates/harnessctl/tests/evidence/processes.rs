@@ -1,7 +1,7 @@
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::given_time;
-use crate::support::Project;
+use crate::support::{Finished, Project};
 
 #[test]
 fn a_timeout_shows_what_each_process_was_waiting_on() {
@@ -40,8 +40,14 @@ fn watched_variables_show_what_each_process_received() {
         let script = format!("env -u ROUNDS sleep {seconds} 0 & ROUNDS=12 sleep {seconds} 0 0 & sleep {seconds}; wait");
         project.shell("run --profile p.toml", &script)
     };
-    let lines = [" 0: ROUNDS unset", " 0 0: ROUNDS=12", "wait: ROUNDS=4"];
-    let run = given_time(run, |run| lines.iter().all(|line| run.stderr.contains(line)));
+    let received = |run: &Finished, ending: &str, value: Value| {
+        let mut processes = run.attempt(0)["evidence"]["watched_env"].as_array().into_iter().flatten();
+        processes
+            .any(|one| one["process"].as_str().unwrap().ends_with(ending) && one["values"] == json!({"ROUNDS": value}))
+    };
+    let expected = [(" 0", Value::Null), (" 0 0", json!("12")), ("wait", json!("4"))];
+    let run = given_time(run, |run| expected.iter().all(|(ending, value)| received(run, ending, value.clone())));
+    let run = run.says("ROUNDS=12\n      sleep ").says("ROUNDS unset\n      sleep ");
     assert!(!run.stderr.contains("__keeper"), "{}", run.stderr);
 }
 

@@ -1,6 +1,9 @@
+use std::io::IoSlice;
 use std::net::TcpListener;
-use std::os::unix::net::UnixListener;
+use std::os::fd::AsRawFd;
+use std::os::unix::net::{UnixListener, UnixStream};
 
+use nix::sys::socket::{ControlMessage, MsgFlags, sendmsg};
 use serde_json::{Value, json};
 
 use crate::given_time;
@@ -79,4 +82,26 @@ time.sleep(1000)";
         )
     };
     assert_eq!(outside(&given_time(run, |run| !outside(run).is_empty())), [json!(project.path("db.sock"))]);
+}
+
+#[test]
+fn a_server_whose_process_cannot_be_seen_is_outside_only_if_it_outlasts_the_attempt() {
+    // A descriptor in flight is in no process, just like one of another user or of a process that is exiting.
+    let hidden = "import socket, sys, time
+server = socket.create_server(('127.0.0.1', 0))
+client, pair = socket.create_connection(server.getsockname()), socket.socketpair()
+socket.send_fds(pair[0], [b'x'], [server.fileno()])
+server.close()
+other = socket.create_connection(('127.0.0.1', int(sys.argv[2])))
+time.sleep(float(sys.argv[1]))";
+    let project = Project::new();
+    project.write("hidden.py", hidden);
+    let (listener, (sender, _receiver)) = (TcpListener::bind("127.0.0.1:0").unwrap(), UnixStream::pair().unwrap());
+    let address = listener.local_addr().unwrap();
+    let descriptors = [listener.as_raw_fd()];
+    let rights = [ControlMessage::ScmRights(&descriptors)];
+    sendmsg::<()>(sender.as_raw_fd(), &[IoSlice::new(b"x")], &rights, MsgFlags::empty(), None).unwrap();
+    drop(listener);
+    let run = |seconds| project.shell("run --profile idle", &format!("python3 hidden.py {seconds} {}", address.port()));
+    assert_eq!(outside(&given_time(run, |run| !outside(run).is_empty())), [json!(address.to_string())]);
 }

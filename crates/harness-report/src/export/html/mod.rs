@@ -40,9 +40,10 @@ pub fn html(summary: &Summary, to: &mut impl Write) -> Result<()> {
     let probes: Vec<Lane> = trends.iter().filter(|trend| trend.values.len() > 2).map(Lane::across_attempts).collect();
     let (cores, memory) = (text::count(header.machine.cores as usize, "core"), Bytes(header.machine.memory_bytes));
     let machine = format!("{cores}, {}, Linux {}", memory.rounded(), header.machine.kernel);
+    let project = header.directory.rsplit('/').next().unwrap_or_default();
     let page = context! {
         command => text::line(&text::command(&header.command)),
-        setting => [&header.directory, &text::date(header.started_unix_ms), &machine].map(|words| text::line(words)),
+        setting => [project, &text::date(header.started_unix_ms), &machine].map(|words| text::line(words)),
         profile => text::lines(&header.profile.to_toml()),
         opened => panels.iter().find(|panel| panel.tone == Tone::Bad).or(panels.first()).map(|panel| panel.number),
         shown => panels.iter().map(|panel| panel.number).collect::<Vec<_>>(),
