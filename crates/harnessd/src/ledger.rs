@@ -57,10 +57,20 @@ pub struct Lease {
     pub tree: Tree,
 }
 
+impl Lease {
+    pub fn is_open_to(&self, uid: u32) -> bool {
+        uid == self.uid || uid == 0
+    }
+}
+
+/// Leases, each with its file's inode, which a rewrite changes.
+type Read = BTreeMap<SandboxId, (u64, Arc<Lease>)>;
+
 pub struct Ledger {
     pub directory: PathBuf,
-    /// What was read, with each file's inode, which a rewrite changes.
-    read: Mutex<BTreeMap<SandboxId, (u64, Arc<Lease>)>>,
+    read: Mutex<Read>,
+    /// No other daemon writes here, so what was read and written is all there is.
+    alone: bool,
 }
 
 /// Holds other daemons off while a lease gets its place among the others.
@@ -79,7 +89,13 @@ impl Ledger {
         let namespace = fs::metadata("/proc/self/ns/pid").map_or(0, |link| link.ino());
         let directory = base.join(format!("v{VERSION}-{}-{namespace}", boot.get(..8).unwrap_or_default()));
         make(&directory).with_context(|| format!("cannot make {}", directory.display()))?;
-        Ok(Self { directory, read: Mutex::default() })
+        Ok(Self { directory, read: Mutex::default(), alone: false })
+    }
+
+    /// For the service, which has locked the others out: from now on no request reads the directory.
+    pub fn alone(self) -> Result<Self> {
+        self.leases()?;
+        Ok(Self { alone: true, ..self })
     }
 
     fn file(&self, id: SandboxId) -> PathBuf {
@@ -105,11 +121,14 @@ impl Ledger {
         let (file, text) = (self.file(lease.id), serde_json::to_vec(lease)?);
         let draft = file.with_extension("new");
         let written = fs::write(&draft, text).and_then(|()| fs::rename(&draft, &file));
-        written.with_context(|| format!("cannot write {}", file.display()))
+        written.with_context(|| format!("cannot write {}", file.display()))?;
+        locked(&self.read).insert(lease.id, (0, Arc::new(lease.clone())));
+        Ok(())
     }
 
     pub fn remove(&self, id: SandboxId) {
         let _ = fs::remove_file(self.file(id));
+        locked(&self.read).remove(&id);
     }
 
     pub fn holds(&self, id: SandboxId) -> bool {
@@ -118,8 +137,15 @@ impl Ledger {
 
     /// Every lease, oldest first. An error is never an empty list, which would admit every queued job.
     pub fn leases(&self) -> Result<Vec<Arc<Lease>>> {
-        let unreadable = || format!("cannot read {}", self.directory.display());
         let mut read = locked(&self.read);
+        if !self.alone {
+            *read = self.reread(std::mem::take(&mut read))?;
+        }
+        Ok(read.values().map(|(_, lease)| lease.clone()).collect())
+    }
+
+    fn reread(&self, mut read: Read) -> Result<Read> {
+        let unreadable = || format!("cannot read {}", self.directory.display());
         let mut now = BTreeMap::new();
         for entry in fs::read_dir(&self.directory).with_context(unreadable)? {
             let entry = entry.with_context(unreadable)?;
@@ -133,8 +159,7 @@ impl Ledger {
             };
             now.extend(lease.map(|lease| (id, (entry.ino(), lease))));
         }
-        *read = now;
-        Ok(read.values().map(|(_, lease)| lease.clone()).collect())
+        Ok(now)
     }
 }
 

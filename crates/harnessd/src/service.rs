@@ -1,14 +1,15 @@
 //! The system service: one daemon, as root, for every user who may open its socket.
 
 use std::fs;
+use std::io::Write;
 use std::os::unix::fs::{FileTypeExt, PermissionsExt};
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
+use harness_core::protocol::Response;
 use nix::fcntl::{Flock, FlockArg};
-use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use sd_notify::NotifyState;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::task::JoinSet;
@@ -42,27 +43,38 @@ pub fn run(options: &Options) -> Result<()> {
     if options.anchor {
         return Ok(std::io::copy(&mut std::io::stdin(), &mut std::io::sink()).map(drop)?);
     }
-    let activated = crate::process::activated_socket()?;
+    let activated = crate::process::activated_socket()?.map(UnixListener::from);
     crate::start_logging(tracing::Level::INFO);
     // A mistake in the configuration must not prevent a clean-up.
-    let config = if options.sweep { Config::default() } else { Config::load(options.config.as_deref())? };
-    let (_, most_files) = getrlimit(Resource::RLIMIT_NOFILE)?;
-    setrlimit(Resource::RLIMIT_NOFILE, most_files, most_files)?;
+    let config = if options.sweep {
+        Config::default()
+    } else {
+        Config::load(options.config.as_deref()).inspect_err(|error| turn_away(activated.as_ref(), error))?
+    };
     let ledger = Ledger::open(&options.state)?;
     // A second service would take the first one's attempts for leftovers.
     let _alone = Flock::lock(fs::File::open(&options.state)?, FlockArg::LockExclusiveNonblock)
         .map_err(|_| anyhow!("another harnessd is using {}; stop it first", options.state.display()))?;
 
     server::runtime()?.block_on(async {
-        let server = Server::new(Some(config), Ok(ledger));
+        let server = Server::new(Some(config), ledger.alone());
         server.sweep().await?;
         if options.sweep {
             return Ok(());
         }
-        let listener = activated.map_or_else(|| bind(&options.socket), |fd| Ok(fd.into()))?;
+        let listener = activated.map_or_else(|| bind(&options.socket), Ok)?;
         listener.set_nonblocking(true)?;
         listen(&server, tokio::net::UnixListener::from_std(listener)?).await
     })
+}
+
+/// Tells the clients that started us why we cannot. Left waiting, they would start us again and again.
+fn turn_away(listener: Option<&UnixListener>, error: &anyhow::Error) {
+    let refusal = serde_json::json!(Response::Refused { reason: format!("{error:#}") });
+    let Some(listener) = listener.filter(|listener| listener.set_nonblocking(true).is_ok()) else { return };
+    for mut client in listener.incoming().map_while(Result::ok) {
+        let _ = writeln!(client, "{refusal}");
+    }
 }
 
 fn bind(path: &Path) -> Result<UnixListener> {

@@ -107,8 +107,9 @@ eventually test -s unit.pid
 systemctl stop caller.service
 eventually gone "$(<unit.pid)"
 
-claim "a bad configuration is refused with its line"
+claim "a bad configuration reaches the client, with its line"
 echo 'sandbox = 1' >/etc/harness/harnessd.toml
-exits 125 harnessd --socket unused
-says "line 1"
 eventually no_sandboxes
+systemctl stop harnessd.service
+exits 125 as tester harnessctl status
+says "line 1"

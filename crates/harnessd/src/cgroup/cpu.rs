@@ -4,8 +4,8 @@ use anyhow::{Context, Result};
 use harness_core::protocol::{Quota, Role};
 use harness_core::units::Span;
 
+use super::Cgroup;
 use super::tree::{Branch, Tree};
-use super::{Cgroup, Controller};
 
 /// The least that the kernel grants: 1 ms in 1 s.
 const CLAMP: Quota = Quota { cpus: 0.001, period: Span::ms(1000) };
@@ -91,14 +91,17 @@ pub fn weigh_neighbours(branch: &Branch, jobs: f64) -> Result<()> {
     branch.group(Role::Neighbour).set(file, ((jobs * default).round() as u64).clamp(2, most))
 }
 
-/// Stops members from widening their own affinity. A v1 cpuset takes no process until this is done.
-pub fn confine(tree: &Tree, cpus: &[usize]) -> Result<()> {
-    let Some(branch) = tree.with(Controller::Cpuset) else { return Ok(()) };
+/// Stops members from widening their own affinity; no `cpus` means the caller's.
+pub fn confine(branch: &Branch, cpus: &[usize]) -> Result<()> {
     let list = cpus.iter().map(usize::to_string).collect::<Vec<_>>().join(",");
     if branch.v2 {
-        return branch.top.write("cpuset.cpus", list);
+        // Without it the affinity still holds.
+        let _ = branch.top.write("cpuset.cpus", list);
+        return Ok(());
     }
-    let nodes = branch.origin.read("cpuset.mems").context("cannot read cpuset.mems")?;
+    // A v1 cpuset takes no process until it has both.
+    let callers = |file| branch.origin.read(file).with_context(|| format!("cannot read {file}"));
+    let (nodes, list) = (callers("cpuset.mems")?, if cpus.is_empty() { callers("cpuset.cpus")? } else { list });
     branch.top.subtree().iter().try_for_each(|cgroup| {
         cgroup.write("cpuset.mems", &nodes)?;
         cgroup.write("cpuset.cpus", &list)

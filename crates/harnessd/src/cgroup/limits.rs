@@ -31,8 +31,7 @@ fn neighbour_cap(spec: &SandboxSpec) -> Bytes {
     Bytes(spec.neighbour_memory.0 + spec.neighbour_memory.0 / 8 + headroom.0)
 }
 
-pub fn apply(tree: &Tree, host: &Host, spec: &SandboxSpec, cpus: &[usize]) -> Result<Vec<Unenforced>> {
-    cpu::confine(tree, cpus)?;
+pub fn apply(tree: &Tree, host: &Host, spec: &SandboxSpec) -> Result<Vec<Unenforced>> {
     if let Some(branch) = tree.with(Controller::Io).filter(|branch| !branch.v2) {
         io::inherit(branch)?;
         // Only to start the statistics; without them the counters are absent.

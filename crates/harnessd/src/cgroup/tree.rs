@@ -70,13 +70,13 @@ impl Branch {
         }
     }
 
-    fn make(&self, roles: &[Role], ours_above: &[Cgroup]) -> Result<()> {
+    fn make(&self, roles: &[Role], cpus: &[usize], ours_above: &[Cgroup]) -> Result<()> {
         ours_above.iter().try_for_each(|cgroup| cgroup.enable(&self.controllers))?;
         self.top.make()?;
-        self.fill(roles).inspect_err(|_| drop(super::teardown::remove(&self.top)))
+        self.fill(roles, cpus).inspect_err(|_| drop(super::teardown::remove(&self.top)))
     }
 
-    fn fill(&self, roles: &[Role]) -> Result<()> {
+    fn fill(&self, roles: &[Role], cpus: &[usize]) -> Result<()> {
         let levels = if self.has_levels() { vec![self.work(), self.stall()] } else { Vec::new() };
         let enable = |cgroup: &Cgroup| if self.v2 { cgroup.enable(&self.controllers) } else { Ok(()) };
         enable(&self.top)?;
@@ -87,7 +87,7 @@ impl Branch {
                 self.leaf(role).make()?;
             }
         }
-        Ok(())
+        if self.controllers.contains(&Controller::Cpuset) { super::cpu::confine(self, cpus) } else { Ok(()) }
     }
 }
 
@@ -119,14 +119,11 @@ impl Tree {
     }
 
     /// Makes the cgroups. A hierarchy that refuses is left out, and `host` learns why.
-    pub fn make(&mut self, host: &mut Host) {
+    pub fn make(&mut self, host: &mut Host, cpus: &[usize]) {
         self.branches.retain(|branch| {
             let seat = host.hierarchies.iter().map(|it| &it.seat).find(|seat| seat.cgroup == branch.origin);
-            let made = branch.make(&self.roles, &seat.map(|seat| seat.ours_above()).unwrap_or_default());
-            made.inspect_err(|error| {
-                host.block(&branch.controllers, &Obstacle::refusal(error));
-            })
-            .is_ok()
+            let made = branch.make(&self.roles, cpus, &seat.map(|seat| seat.ours_above()).unwrap_or_default());
+            made.inspect_err(|error| host.block(&branch.controllers, &Obstacle::refusal(error))).is_ok()
         });
     }
 

@@ -193,7 +193,8 @@ impl Daemon {
             // A few times, in case this very request is what kills it.
             for _ in 0..3 {
                 if response.is_err() && self.job.is_some() {
-                    *link = reach(socket, patience).context("the service has not come back")?;
+                    let again = reach(socket, patience).map_err(|error| io::Error::other(format!("{error:#}")));
+                    *link = again.context("the service has not come back")?;
                     response = link.call(request);
                 }
             }

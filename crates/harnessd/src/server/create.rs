@@ -87,7 +87,7 @@ impl Server {
         drop(turnstile);
 
         let planned = lease.tree.branches.len();
-        lease.tree.make(host);
+        lease.tree.make(host, &lease.cpus);
         match ledger {
             Some(ledger) if lease.tree.branches.len() < planned => self.or_undo(lease, ledger.write(lease)),
             _ => Ok(()),
@@ -129,7 +129,7 @@ impl Server {
             let wanted = limits::controllers(&spec, !lease.cpus.is_empty());
             lease.tree = Tree::plan(host, &cgroup_name(lease), &wanted, limits::roles(&spec), spec.disks.clone());
         })?;
-        let mut unenforced = self.or_undo(&lease, limits::apply(&lease.tree, &host, &spec, &cpus))?;
+        let mut unenforced = self.or_undo(&lease, limits::apply(&lease.tree, &host, &spec))?;
         unenforced.extend(floor);
         let sandbox = Sandbox { id: lease.id, cpus, unenforced, cgroups: lease.tree.tops() };
         Ok((lease, sandbox))

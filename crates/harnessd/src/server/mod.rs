@@ -1,19 +1,24 @@
 //! The server that both the service and a private daemon run.
 
 mod create;
+mod list;
 mod place;
 mod queue;
 mod session;
+mod share;
 mod wire;
 
 use std::collections::HashMap;
+use std::os::fd::OwnedFd;
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 use harness_core::protocol::SandboxId;
+use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use nix::sys::time::TimeSpec;
 use nix::sys::timerfd::{ClockId, Expiration, TimerFd, TimerFlags, TimerSetTimeFlags};
+use tokio::io::unix::AsyncFd;
 use tokio::sync::{Notify, OnceCell};
 
 pub use session::serve;
@@ -29,6 +34,8 @@ use crate::process::Identity;
 /// One thread answers and times stalls. Whatever can wait in the kernel goes to [`blocking`].
 pub fn runtime() -> std::io::Result<tokio::runtime::Runtime> {
     crate::process::prefer_prompt_wake_ups();
+    let (_, most_files) = getrlimit(Resource::RLIMIT_NOFILE)?;
+    setrlimit(Resource::RLIMIT_NOFILE, most_files, most_files)?;
     tokio::runtime::Builder::new_current_thread().enable_all().max_blocking_threads(32).build()
 }
 
@@ -43,7 +50,7 @@ pub struct Server {
     ledger: Result<Ledger, String>,
     scopes: Scopes,
     live: Mutex<HashMap<SandboxId, Arc<Live>>>,
-    connections: Mutex<HashMap<u32, u32>>,
+    shares: Mutex<HashMap<u32, Arc<share::Share>>>,
     /// Signalled when a lease may have ended.
     changed: Notify,
     /// Whether other daemons' changes to the ledger are signalled too.
@@ -78,10 +85,10 @@ impl Live {
         limits::lift(&self.lease.tree);
     }
 
-    async fn end_stalls(&self) -> Result<()> {
-        let timer = crate::process::readiness(&self.timer)?;
-        loop {
-            timer.readable().await?.clear_ready();
+    /// Runs for as long as the runtime does.
+    async fn end_stalls(&self, timer: AsyncFd<OwnedFd>) {
+        while let Ok(mut ready) = timer.readable().await {
+            ready.clear_ready();
             // Fails if a new stall has set the timer again since it fired.
             if self.timer.wait().is_ok()
                 && let Err(error) = self.stall(Duration::ZERO)
@@ -99,7 +106,7 @@ impl Server {
             ledger: ledger.map_err(|error| format!("{error:#}; set HARNESS_STATE_DIR to a directory of your own")),
             scopes: Scopes::default(),
             live: Mutex::default(),
-            connections: Mutex::default(),
+            shares: Mutex::default(),
             changed: Notify::new(),
             hears_others: OnceLock::new(),
         })
@@ -131,6 +138,7 @@ impl Server {
             ended: OnceCell::new(),
             dismissed: Notify::new(),
         });
+        let timer = crate::process::readiness(&live.timer)?;
         all.insert(lease.id, live.clone());
         let (server, watched) = (self.clone(), live.clone());
         tokio::spawn(async move {
@@ -138,7 +146,7 @@ impl Server {
                 tokio::select! {
                     () = owner.exited() => {}
                     () = watched.dismissed.notified() => {}
-                    Err(error) = watched.end_stalls() => tracing::error!("cannot time stalls: {error:#}"),
+                    () = watched.end_stalls(timer) => return,
                 }
             }
             let _ = server.end(&watched, Vec::new()).await;

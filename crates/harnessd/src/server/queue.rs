@@ -45,8 +45,9 @@ impl Server {
             let change = self.next_change();
             let leases = self.leases()?;
             ensure!(leases.iter().any(|lease| lease.id == job.id), "job {} was stopped while it waited", job.id);
-            // Their own daemons may be dead.
-            earlier(job, &leases).try_for_each(|(other, _)| self.watch(other).map(drop))?;
+            // Their own daemons may be dead. One of the nearest must end before this job's turn can come.
+            let nearest = job.slots.as_ref().map_or(0, |slots| slots.count as usize);
+            earlier(job, &leases).rev().take(nearest).try_for_each(|(other, _)| self.watch(other).map(drop))?;
             let ahead = ahead(job, &leases);
             if ahead == 0 || tokio::time::timeout_at(deadline, change).await.is_err() {
                 return Ok(ahead);

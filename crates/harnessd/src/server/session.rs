@@ -4,14 +4,15 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
-use harness_core::protocol::{JobSpec, Listing, Owner, Request, Response, Role, Sandbox, SandboxId, VERSION};
+use harness_core::protocol::{JobSpec, Request, Response, Sandbox, SandboxId, VERSION};
 use nix::sys::signal::Signal;
 use tokio::net::UnixStream;
 
+use super::share::Share;
 use super::wire::Wire;
-use super::{Live, Server, blocking, place, queue};
+use super::{Live, Server, blocking, place};
 use crate::cgroup::host::Obstacle;
-use crate::cgroup::{Controller, counters, cpu};
+use crate::cgroup::{Controller, cpu};
 use crate::ledger::{Kind, Lease};
 use crate::locked;
 use crate::process::{Identity, Peer};
@@ -41,6 +42,7 @@ fn refusal(error: &anyhow::Error) -> Response {
 
 struct Session {
     server: Arc<Server>,
+    share: Arc<Share>,
     peer: Arc<Peer>,
     greeted: bool,
     /// `None` until tried.
@@ -50,14 +52,14 @@ struct Session {
 
 impl Session {
     fn open(server: Arc<Server>, peer: Peer) -> Result<Self> {
+        let share = locked(&server.shares).entry(peer.uid).or_default().clone();
         if let Some(config) = &server.config {
             ensure!(peer.process.shares_our_pids(), "the client is in another pid namespace");
-            let most = config.per_user.connections;
-            let open = locked(&server.connections).get(&peer.uid).copied().unwrap_or(0);
-            ensure!(open < most, "this user has all {most} connections that per_user.connections allows");
+            // One reference is the server's.
+            let (open, most) = (Arc::strong_count(&share) - 1, config.per_user.connections);
+            ensure!(open <= most as usize, "this user has all {most} connections that per_user.connections allows");
         }
-        *locked(&server.connections).entry(peer.uid).or_default() += 1;
-        Ok(Self { server, peer: Arc::new(peer), greeted: false, settled: None, made: Vec::new() })
+        Ok(Self { server, share, peer: Arc::new(peer), greeted: false, settled: None, made: Vec::new() })
     }
 
     async fn converse(&mut self, wire: &mut Wire, shutdown: impl Future<Output = ()>) -> Result<()> {
@@ -93,12 +95,13 @@ impl Session {
                 _ => drop(self.server.end(live, Vec::new()).await),
             }
         }
-        locked(&self.server.connections).entry(self.peer.uid).and_modify(|open| *open -= 1);
         outliving
     }
 
     async fn answer(&mut self, request: Request) -> Result<Response> {
         let (server, peer) = (self.server.clone(), self.peer.clone());
+        let share = self.share.clone();
+        let _turn = share.turn(&request).await;
         match request {
             Request::Hello { version } => {
                 self.greeted = version == VERSION;
@@ -141,12 +144,12 @@ impl Session {
                 return Ok(Response::Turn { ahead: server.wait_turn(&self.find(id)?.lease, patience.0).await? });
             }
             Request::Processes { id } => {
-                let lease = &self.find(id)?.lease;
-                let (spared, mut pids) = (self.spared(lease), lease.tree.pids());
+                let lease = self.find(id)?.lease.clone();
+                let (spared, mut pids) = (self.spared(&lease), blocking(move || Ok(lease.tree.pids())).await?);
                 pids.retain(|&pid| pid != std::process::id() as i32 && spared.iter().all(|it| it.pid != pid));
                 return Ok(Response::Processes { pids });
             }
-            Request::List => return Ok(Response::Listed { sandboxes: self.list()? }),
+            Request::List => return Ok(Response::Listed { sandboxes: blocking(move || server.list(peer.uid)).await? }),
             Request::Stop { id } => self.stop(id).await?,
         }
         Ok(Response::Done)
@@ -179,15 +182,11 @@ impl Session {
         Ok(Response::Created { sandbox })
     }
 
-    fn may_touch(&self, lease: &Lease) -> bool {
-        self.peer.uid == lease.uid || self.peer.uid == 0
-    }
-
     /// Another user's sandbox looks the same as none.
     fn find(&self, id: SandboxId) -> Result<Arc<Live>> {
         let watched = locked(&self.server.live).get(&id).map(|live| live.lease.clone());
         let lease = watched.or_else(|| self.server.leases().ok()?.into_iter().find(|lease| lease.id == id));
-        let lease = lease.filter(|lease| self.may_touch(lease));
+        let lease = lease.filter(|lease| lease.is_open_to(self.peer.uid));
         self.server.watch(&lease.with_context(|| format!("you have no sandbox {id}; `harnessctl status` lists them"))?)
     }
 
@@ -195,27 +194,6 @@ impl Session {
     fn spared(&self, lease: &Lease) -> Vec<Identity> {
         let between = self.peer.identity.lineage().take_while(|ancestor| *ancestor != lease.owner);
         if lease.kind.is_job() { between.chain([lease.owner]).collect() } else { Vec::new() }
-    }
-
-    fn list(&self) -> Result<Vec<Listing>> {
-        let leases = self.server.leases()?;
-        let labels_shared = self.server.config.as_ref().is_some_and(|config| config.share_job_labels);
-        let visible = leases.iter().filter(|lease| lease.kind.is_job() || self.may_touch(lease));
-        let listing = |lease: &Arc<Lease>| {
-            let own = self.may_touch(lease);
-            Listing {
-                id: lease.id,
-                label: if own || labels_shared { lease.label.clone() } else { "another user's job".into() },
-                owner: own.then_some(Owner { pid: lease.owner.pid, uid: lease.uid }),
-                job: lease.kind.is_job(),
-                slots: lease.slots.clone(),
-                ahead: queue::ahead(lease, &leases),
-                started_unix_ms: lease.started_unix_ms,
-                cpus: lease.cpus.clone(),
-                cpu_usec: counters::cpu_usec(&lease.tree, Role::Command),
-            }
-        };
-        Ok(visible.map(listing).collect())
     }
 
     async fn stop(&self, id: SandboxId) -> Result<()> {

@@ -29,8 +29,6 @@ impl Wire {
 
     /// `None` when the client has gone.
     pub async fn request(&mut self) -> Result<Option<Request>> {
-        // A client whose requests are always ready must not keep the thread.
-        tokio::task::yield_now().await;
         if std::mem::replace(&mut self.greeted, true) || !self.guarded {
             self.stream.fill_buf().await?;
         }
