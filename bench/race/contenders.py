@@ -15,6 +15,7 @@ from pathlib import Path
 
 CORES = len(os.sched_getaffinity(0))
 REALISM_BOUND = 0.7
+SAVED = "saved.toml"
 SHAKER_SETTINGS = [(2, 2, 21), (1, 58, 33), (1, 61, 73), (1, 34, 37)]
 
 Process = subprocess.Popen[bytes]
@@ -135,6 +136,7 @@ def sigstop(lane: Lane) -> None:
 def harness(*arguments: str) -> Callable[[Lane], None]:
     def contend(lane: Lane) -> None:
         argv = [lane.harnessctl, *arguments, "--budget", f"{lane.seconds}s", "--", *lane.command]
+        argv = [word.replace("{saved}", str(lane.folder / SAVED)) for word in argv]
         with lane.running(argv, end_with=signal.SIGTERM) as process:
             lane.wait(process)
 
@@ -151,6 +153,6 @@ PEERS: dict[str, Callable[[Lane], None]] = {
 }
 OURS = {
     "ci-saturated": harness("run", "--profile", "ci-saturated", "--until-fail"),
-    "hunt": harness("hunt"),
+    "hunt": harness("hunt", "--save", "{saved}"),
 }
 CONTENDERS = PEERS | OURS

@@ -11,19 +11,21 @@ import os
 import re
 import shutil
 import statistics
+import subprocess
 import threading
 import time
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from contenders import CONTENDERS, Lane
+from contenders import CONTENDERS, SAVED, Lane
 
 HERE = Path(__file__).resolve().parent
+HARNESSCTL = HERE.parents[1] / "target/release/harnessctl"
 # A failure counts only if the test's own check raised it, or its runner's time limit.
 ASSERTION = re.compile(
     r"^.*(AssertionError|^E +assert |^E +Failed: |TestingLibraryElementError|Test timed out in"
-    r"|assertion.* failed|--- FAIL|^ *not ok |Timeout of \d+ms exceeded).*$",
+    r"|assertion.* failed|panicked at|--- FAIL:|^ *not ok |Timeout of \d+ms exceeded).*$",
     re.MULTILINE,
 )
 
@@ -39,6 +41,12 @@ class Result:
     first_failure: float | None
     assertion: str | None
     other_failures: int
+    # Failures and attempts under the profile that a hunt saved.
+    replays: tuple[int, int] | None = None
+
+
+def read_cases(path: Path) -> list[dict[str, Any]]:
+    return [json.loads(line) for line in path.read_text(encoding="utf-8-sig").splitlines() if line.strip()]
 
 
 def score(folder: Path, started: float, seconds: float) -> tuple[int, float | None, str | None, int]:
@@ -53,11 +61,26 @@ def score(folder: Path, started: float, seconds: float) -> tuple[int, float | No
     return len(in_time), None, None, others
 
 
+def wrapped(case: dict[str, Any], folder: Path) -> list[str]:
+    folder.mkdir(parents=True)
+    return ["sh", str(HERE / "attempt.sh"), str(folder), *case["command"]]
+
+
+def replay(case: dict[str, Any], lane: Lane, count: int) -> tuple[int, int]:
+    """A hunt that saved no profile fails none of its replays."""
+    folder = lane.folder / "replays"
+    if (lane.folder / SAVED).exists():
+        argv = [lane.harnessctl, "run", "--profile", str(lane.folder / SAVED), "--repeat", str(count), "--idle", "0"]
+        subprocess.run([*argv, "--", *wrapped(case, folder)], cwd=lane.cwd, env=lane.env, capture_output=True, check=False)
+    failed = (file for file in folder.glob("*.status") if file.read_text().strip() != "0")
+    return sum(bool(ASSERTION.search(file.with_suffix(".log").read_text(errors="replace"))) for file in failed), count
+
+
 def run_lane(case: dict[str, Any], contender: str, trial: int, folder: Path, args: argparse.Namespace) -> Result:
     shutil.rmtree(folder, ignore_errors=True)
-    folder.mkdir(parents=True)
+    replays = args.replays if contender == "hunt" else 0
     lane = Lane(
-        command=["sh", str(HERE / "attempt.sh"), str(folder), *case["command"]],
+        command=wrapped(case, folder),
         cwd=case["cwd"],
         env=os.environ | {"XDG_STATE_HOME": str(args.out / "state")} | case["env"],
         parallel_safe=case.get("parallel_safe", True),
@@ -71,13 +94,16 @@ def run_lane(case: dict[str, Any], contender: str, trial: int, folder: Path, arg
     try:
         while worker.is_alive() and (left := started + args.seconds - time.time()) > 0:
             worker.join(min(left, 0.25))
-            if score(folder, started, args.seconds)[1] is not None:
+            if not replays and score(folder, started, args.seconds)[1] is not None:
                 break
         cut = min(args.seconds, time.time() - started)
     finally:
         lane.over.set()
         worker.join()
-    return Result(case["id"], case["kind"], contender, trial, args.seconds, *score(folder, started, cut))
+    result = Result(case["id"], case["kind"], contender, trial, args.seconds, *score(folder, started, cut))
+    if replays and result.first_failure is not None:
+        result.replays = replay(case, lane, replays)
+    return result
 
 
 def time_to_failure(result: Result) -> float:
@@ -110,6 +136,9 @@ def print_tables(results: list[Result]) -> None:
             first = own[len(own) // 2].first_failure if own else None
             cells.append("" if not own else "-" if first is None else f"{first:.1f}")
         print(f"| {case} | {' | '.join(cells)} |")
+    if replayed := [(result.case, result.replays) for result in flaky if result.replays]:
+        weak = [f"{case} ({failed} of {count})" for case, (failed, count) in replayed if failed < 0.9 * count]
+        print(f"\nSaved profiles that fail 9 replays in 10: {len(replayed) - len(weak)} of {len(replayed)}", *weak, sep="\n")
 
 
 def main() -> None:
@@ -121,10 +150,11 @@ def main() -> None:
     parser.add_argument("--kind", choices=["flaky", "control"], help="default: both")
     parser.add_argument("--seconds", type=float, default=20)
     parser.add_argument("--trials", type=int, default=1, help="0 only prints the tables")
-    parser.add_argument("--harnessctl", type=Path, default=HERE.parents[1] / "target/release/harnessctl")
+    parser.add_argument("--replays", type=int, default=0, help="let hunts run on, then replay each saved profile")
+    parser.add_argument("--harnessctl", type=Path, default=HARNESSCTL)
     args = parser.parse_args()
 
-    cases = [json.loads(line) for line in args.cases.read_text(encoding="utf-8-sig").splitlines() if line.strip()]
+    cases = read_cases(args.cases)
     chosen = [case for case in cases if case["id"] in (args.case or [case["id"]]) and args.kind in (None, case["kind"])]
     for trial in range(1, args.trials + 1):
         for case in chosen:

@@ -43,11 +43,14 @@ pub fn is_real_wait(point: &Point) -> bool {
     point.waited_ms >= REAL_WAIT_MS && matches!(point.kind, PointKind::Timer | PointKind::Wake)
 }
 
+fn sleeps(thread: &ThreadPoints) -> bool {
+    thread.points.iter().any(|point| point.kind == PointKind::Timer && is_real_wait(point))
+}
+
 /// Pool and garbage-collector threads only ever wake from a lock and go back to it.
 fn is_helper(thread: &ThreadPoints, in_test: bool) -> bool {
     let born_here = in_test && thread.points.first().is_some_and(|point| point.kind == PointKind::Born);
-    let sleeps = thread.points.iter().any(|point| point.kind == PointKind::Timer && is_real_wait(point));
-    thread.relation != Relation::Own && !born_here && !sleeps && !thread.points.iter().any(|point| point.io)
+    thread.relation != Relation::Own && !born_here && !sleeps(thread) && !thread.points.iter().any(|point| point.io)
 }
 
 fn weight(thread: &ThreadPoints, census: &Census) -> f64 {
@@ -58,15 +61,21 @@ fn weight(thread: &ThreadPoints, census: &Census) -> f64 {
     } else {
         1.0
     };
-    let has_timer = thread.points.iter().any(|point| point.kind == PointKind::Timer && is_real_wait(point));
+    // The workers of one pool do the same, so the first stands for them.
+    let traits = |thread: &ThreadPoints| {
+        (thread.relation, thread.thread.starts_with("new"), sleeps(thread), thread.points.iter().any(|point| point.io))
+    };
+    let earlier = census.threads.iter().take_while(|other| !std::ptr::eq(*other, thread));
+    let own = own
+        / (1 + earlier.filter(|other| other.process == thread.process && traits(other) == traits(thread)).count())
+            as f64;
+
     match thread.relation {
-        Relation::Own if has_timer || thread.points.iter().any(is_real_wait) => 1.0,
-        Relation::Own => 0.6,
+        Relation::Own => 1.15,
         Relation::Outside => own * 0.12,
-        // Most races are lost by a peer that is late.
-        Relation::Family if in_test => own * 1.1,
+        Relation::Family if in_test => own,
         // Without marks, shells and other plumbing are in the count too. They pass few points and set no timers.
-        Relation::Family if has_timer => own * 1.5,
+        Relation::Family if sleeps(thread) => own * 1.5,
         Relation::Family => own * (thread.points.len() as f64 / 40.0).clamp(0.1, 1.0),
     }
 }
@@ -178,8 +187,7 @@ impl Explorer {
         let timers = points.iter().filter(|point| point.kind == PointKind::Timer).count();
         let all_timers = (timers > 0).then(|| hold(Some(PointKind::Timer), 1, None, share(timers)));
         let all_points = hold(None, 1, None, share(points.len()));
-        let sleeps = points.iter().any(|point| point.kind == PointKind::Timer && is_real_wait(point));
-        let broad = if sleeps { [all_timers, Some(all_points)] } else { [Some(all_points), all_timers] };
+        let broad = if sleeps(thread) { [all_timers, Some(all_points)] } else { [Some(all_points), all_timers] };
 
         // The longest waits first: their ends are where the test expects something to have happened.
         let mut waits: Vec<usize> = (0..points.len()).filter(|at| is_real_wait(&points[*at])).collect();

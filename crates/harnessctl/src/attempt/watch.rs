@@ -91,7 +91,7 @@ impl Watch<'_> {
                 Some((_, deadline)) if now >= deadline => procs::kill_tree(root),
                 None if until_timeout == Some(Duration::ZERO) => {
                     watcher.hung(&procs::descendants(root));
-                    ending = Some((Outcome::TimedOut, now + GRACE_AFTER_TIMEOUT));
+                    ending = Some((Outcome::TimedOut, self.clock.elapsed() + GRACE_AFTER_TIMEOUT));
                     self.terminate(root);
                 }
                 None if until_budget == Some(Duration::ZERO) => {

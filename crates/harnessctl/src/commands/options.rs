@@ -27,7 +27,7 @@ pub struct Options {
     /// Read results from the JUnit files that match, for a runner that harness does not know
     #[arg(long, value_name = "GLOB")]
     pub junit: Vec<String>,
-    /// A shell command to run outside the limits at the first failed test; its output is kept
+    /// A shell command to run outside the limits at the first failed test, which HARNESS_FAILED_TEST names
     #[arg(long, value_name = "CMD")]
     pub on_failure: Option<String>,
     /// The test command

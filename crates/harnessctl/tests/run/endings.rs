@@ -12,7 +12,7 @@ fn assert_gone(pid: &str) {
 
 fn scratch_folders(project: &Project) -> usize {
     let entries = std::fs::read_dir(project.path("tmp")).unwrap().flatten();
-    entries.filter(|entry| entry.path().join("marks").exists()).count()
+    entries.filter(|entry| !entry.path().ends_with(format!("harness-{}", nix::unistd::getuid()))).count()
 }
 
 #[test]

@@ -1,0 +1,48 @@
+#!/usr/bin/env python3
+"""How much does tracing with no hold slow each case? CASES is as for race.py."""
+
+import argparse
+import json
+import os
+import statistics
+import subprocess
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from race import HARNESSCTL, read_cases
+
+# A hold that names no process makes `run` trace and count every point, start-up included.
+PROFILES = {"plain": "", "traced": '[[hold]]\nprocess = "none"\nthread = "none"\ndelay = "1ms"\n'}
+
+
+def duration_ms(harnessctl: Path, case: dict[str, Any], profile: Path) -> float:
+    report = profile.with_suffix(".json")
+    env = os.environ | case["env"] | {"XDG_STATE_HOME": str(profile.parent)}
+    argv = [harnessctl, "run", "--profile", profile, "--json", report, "--", *case["command"]]
+    subprocess.run(argv, cwd=case["cwd"], env=env, stdin=subprocess.DEVNULL, capture_output=True, check=False)
+    return float(json.loads(report.read_text())["attempts"][0]["duration_ms"])
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("cases", type=Path, metavar="CASES")
+    parser.add_argument("--pairs", type=int, default=3)
+    parser.add_argument("--harnessctl", type=Path, default=HARNESSCTL)
+    args = parser.parse_args()
+    slowdowns = []
+    print("| Case | Untraced | Traced | Slower by |\n|---|---|---|---|")
+    with tempfile.TemporaryDirectory() as folder:
+        profiles = [Path(folder, f"{name}.toml") for name in PROFILES]
+        for profile, text in zip(profiles, PROFILES.values(), strict=True):
+            profile.write_text(text)
+        for case in read_cases(args.cases):
+            pairs = [[duration_ms(args.harnessctl.resolve(), case, each) for each in profiles] for _ in range(args.pairs)]
+            plain, traced = (statistics.median(times) for times in zip(*pairs, strict=True))
+            slowdowns.append(traced / plain - 1)
+            print(f"| {case['id']} | {plain:.0f} ms | {traced:.0f} ms | {slowdowns[-1]:.0%} |", flush=True)
+    print(f"\nMedian {statistics.median(slowdowns):.0%}, worst {max(slowdowns):.0%}")
+
+
+if __name__ == "__main__":
+    main()

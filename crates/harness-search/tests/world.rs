@@ -1,0 +1,241 @@
+//! The search, the shrinker and the proof, against made-up suites whose faults are known.
+
+use std::collections::HashSet;
+use std::convert::Infallible;
+
+use harness_core::points::{ANY, Census, Hold, Point, PointKind, Relation, ThreadPoints};
+use harness_core::profile::Profile;
+use harness_core::record::{Conclusion, TestId};
+use harness_search::{Ground, Lab, Search, Seen, TestSeen, Verdict, baseline, verify};
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+
+const POINTS: u32 = 12;
+
+#[derive(Clone, Copy)]
+enum Fault {
+    None,
+    /// It sleeps this long while the server passes this point.
+    Sleep {
+        point: u32,
+        ms: f64,
+    },
+    /// It waits for the server, for at most this long.
+    Signal {
+        timeout_ms: f64,
+    },
+    /// It computes, and needs this share of a core.
+    Slow {
+        needs: f64,
+    },
+    /// It fails this often whatever happens.
+    Random(f64),
+    Skipped,
+}
+
+struct World {
+    faults: Vec<Fault>,
+    random: fastrand::Rng,
+    attempts: u32,
+    tried: HashSet<Hold>,
+}
+
+fn id(index: usize) -> TestId {
+    TestId { file: format!("file{index}"), name: format!("test {index}") }
+}
+
+fn thread(process: &str, thread: &str, relation: Relation) -> ThreadPoints {
+    let points =
+        (0..POINTS).map(|at| Point { kind: PointKind::Wake, at_ms: at as f32, waited_ms: 2.0, io: true }).collect();
+    ThreadPoints {
+        process: process.into(),
+        thread: thread.into(),
+        comm: String::new(),
+        relation,
+        points,
+        total: POINTS,
+    }
+}
+
+impl World {
+    fn new(faults: &[Fault], seed: u64) -> Self {
+        Self { faults: faults.to_vec(), random: fastrand::Rng::with_seed(seed), attempts: 0, tried: HashSet::new() }
+    }
+
+    fn run(&mut self, profile: &Profile) -> Seen {
+        self.attempts += 1;
+        self.tried.extend(profile.holds.iter().cloned());
+        let mut seen =
+            Seen { counts: true, marked: true, duration_ms: 1000.0 * self.faults.len() as f64, ..Seen::default() };
+        seen.held_ms = profile.holds.iter().map(|hold| hold.delay.as_ms()).enumerate().collect();
+        for (index, fault) in self.faults.iter().enumerate() {
+            let late_at = |point: u32| {
+                let covers = |hold: &&Hold| (hold.from..=hold.to.unwrap_or(POINTS)).contains(&point);
+                let on_server =
+                    |hold: &&Hold| hold.test == Some(id(index)) && ["server", ANY].contains(&hold.process.as_str());
+                profile.holds.iter().filter(on_server).find(covers).map_or(0.0, |hold| hold.delay.as_ms())
+            };
+            let (failed, duration_ms) = match *fault {
+                Fault::None | Fault::Skipped => (false, 30.0),
+                Fault::Sleep { point, ms } => (late_at(point) >= ms, 30.0 + ms),
+                Fault::Signal { timeout_ms } => {
+                    let late: f64 = (1..=POINTS).map(late_at).fold(0.0, f64::max);
+                    (late >= timeout_ms, 30.0 + late.min(timeout_ms))
+                }
+                Fault::Slow { needs } => (profile.cpu.quota.is_some_and(|quota| quota < needs), 1500.0),
+                Fault::Random(rate) => (self.random.f64() < rate, 30.0),
+            };
+            let failed = (!matches!(fault, Fault::Skipped)).then_some(failed);
+            seen.tests.insert(id(index), TestSeen { failed, started_ms: None, duration_ms: Some(duration_ms) });
+            let threads = vec![thread("test", "test", Relation::Own), thread("server", "main", Relation::Family)];
+            seen.census.push(Census {
+                test: Some(id(index)),
+                began_ms: 1000.0 * index as f32,
+                duration_ms: duration_ms as f32,
+                threads,
+            });
+        }
+        seen.passed = seen.failures().count() == 0;
+        seen
+    }
+
+    fn baseline(&mut self) -> harness_search::Baseline {
+        let Ok(baseline) = baseline::<Infallible>(|_| Ok(Ok(self.run(&Profile::default()))));
+        baseline
+    }
+
+    fn hunt_shard(&mut self, most_attempts: u32, shard: (u32, u32)) -> (Conclusion, i32) {
+        let ground = Ground {
+            base: Profile::default(),
+            missing: Vec::new(),
+            can_slow_services: true,
+            shard,
+            seed: 1,
+            first: false,
+        };
+        let mut search = Search::new(ground, self.baseline());
+        while !search.is_finished() && self.attempts < most_attempts {
+            let round = search.next_round().unwrap();
+            let seen = self.run(&round.recipe.profile(&Profile::default()));
+            search.observe(&round, &seen, true);
+        }
+        search.conclusion()
+    }
+
+    fn hunt(&mut self, most_attempts: u32) -> (Conclusion, i32) {
+        self.hunt_shard(most_attempts, (1, 1))
+    }
+}
+
+impl Lab for World {
+    type Error = Infallible;
+
+    fn attempt(&mut self, profile: Profile, _: &str, _: bool) -> Result<Option<Seen>, Infallible> {
+        Ok(Some(self.run(&profile)))
+    }
+}
+
+fn verdict_after(fix: Fault) -> (Verdict, String) {
+    let (found, _) = World::new(&[Fault::Sleep { point: 5, ms: 20.0 }], 0).hunt(200);
+    let mut world = World::new(&[fix], 0);
+    let baseline = world.baseline();
+    let Ok((verdict, conclusion)) = verify(&mut world, &found.findings[0].profile, &baseline, 0);
+    (verdict, conclusion.headline)
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 64, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+
+    #[test]
+    fn shrinking_ends_at_the_faulty_point_and_near_its_margin(point in 1..=POINTS, ms in 5.0..600.0) {
+        let mut world = World::new(&[Fault::Sleep { point, ms }], 0);
+        let (conclusion, status) = world.hunt(300);
+        let finding = &conclusion.findings[0];
+        let [hold] = &finding.profile.holds[..] else { panic!("{finding:?}") };
+        prop_assert_eq!((status, hold.from, hold.to), (1, point, Some(point)));
+        prop_assert!((ms..(1.4 * ms + 1.0).max(28.0)).contains(&finding.margin_ms.unwrap()), "{:?}", finding.margin_ms);
+        prop_assert!(finding.profile.neighbours.is_empty() && world.run(&finding.profile).failures().count() == 1);
+        prop_assert!(world.tried.iter().all(|hold| hold.delay.as_ms() <= 700.0));
+    }
+}
+
+#[test]
+fn a_test_that_fails_at_random_is_hardly_ever_blamed_on_a_delay() {
+    let worlds = (0..400).map(|seed| World::new(&[Fault::Random([0.05, 0.2, 0.5, 0.8][seed as usize % 4])], seed));
+    let blamed = worlds.filter_map(|mut world| world.hunt(150).0.findings.pop()).count();
+    assert!(blamed <= 1, "{blamed} of 400");
+}
+
+#[test]
+fn one_hunt_serves_a_whole_suite_and_ranks_by_margin() {
+    let sleep = |ms| Fault::Sleep { point: 3, ms };
+    let faults = [
+        sleep(50.0),
+        Fault::None,
+        Fault::Random(1.0),
+        sleep(10.0),
+        Fault::Slow { needs: 0.25 },
+        Fault::Signal { timeout_ms: 1000.0 },
+    ];
+    let (conclusion, status) = World::new(&faults, 0).hunt(60);
+    assert_eq!(
+        conclusion.findings.iter().map(|finding| finding.test.clone()).collect::<Vec<_>>(),
+        [id(3), id(0), id(4)]
+    );
+    assert_eq!((status, &conclusion.fail_idle[0].0), (1, &id(2)));
+    assert!(
+        conclusion.findings[0].sentence.starts_with("`test 3` fails when `server` wakes "),
+        "{}",
+        conclusion.findings[0].sentence
+    );
+    assert_eq!(conclusion.findings[2].sentence, "`test 4` fails when it gets 20% of one core");
+}
+
+#[test]
+fn finding_nothing_names_what_was_covered() {
+    let (conclusion, status) = World::new(&[Fault::None], 0).hunt(200);
+    assert!(
+        status == 0 && conclusion.headline.starts_with("not reproduced in 199 attempts"),
+        "{}",
+        conclusion.headline
+    );
+    for kind in ["holds", "stalls", "a CPU quota", "CPU neighbours", "a slow disk", "memory pressure"] {
+        assert!(conclusion.details[0].contains(kind), "{}", conclusion.details[0]);
+    }
+}
+
+#[test]
+fn shards_try_different_holds() {
+    let [first, second] = [1, 2].map(|index| {
+        let mut world = World::new(&[Fault::None], 0);
+        world.hunt_shard(20, (index, 2));
+        world.tried
+    });
+    assert!(first.len() > 8 && first.is_disjoint(&second));
+}
+
+#[test]
+fn a_wait_on_a_signal_is_a_fix() {
+    assert_eq!(verdict_after(Fault::Signal { timeout_ms: 1000.0 }).0, Verdict::Fixed);
+    assert_eq!(verdict_after(Fault::None).0, Verdict::Fixed);
+}
+
+#[test]
+fn a_longer_sleep_only_hides_the_failure_even_past_the_bound() {
+    for ms in [500.0, 2000.0] {
+        let (verdict, headline) = verdict_after(Fault::Sleep { point: 5, ms });
+        assert!(verdict == Verdict::NotFixed && headline.starts_with("only hidden"), "{headline}");
+    }
+}
+
+#[test]
+fn an_unchanged_moved_or_skipped_test_and_a_short_timeout_are_no_fix() {
+    for fix in [
+        Fault::Sleep { point: 5, ms: 20.0 },
+        Fault::Sleep { point: 8, ms: 20.0 },
+        Fault::Skipped,
+        Fault::Signal { timeout_ms: 300.0 },
+    ] {
+        assert_eq!(verdict_after(fix).0, Verdict::NotFixed);
+    }
+}
