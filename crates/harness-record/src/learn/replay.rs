@@ -1,0 +1,106 @@
+//! Chooses the conditions that bring a minute back. Each cause is replayed by its own kind: a quota by a quota and
+//! a run queue by neighbours, which then make the same gaps. Stalls stand for the gaps that neither explains.
+
+use std::time::Duration;
+
+use harness_core::profile::{Cpu, Io, Memory, Neighbour, NeighbourKind, Profile, Stalls};
+use harness_core::units::{Bytes, Span};
+
+use super::minute::{Measure, Minute};
+use crate::format::Machine;
+
+/// Any effect smaller than this part is noise.
+const NEGLIGIBLE: f64 = 0.05;
+const MOST_WORKERS: f64 = 256.0;
+/// One burst of a neighbour and its pause: short, so that no test can run wholly within a pause.
+const CYCLE_MS: f64 = 200.0;
+/// How long the scheduler lets a thread run while another waits, on a kernel that ticks 250 times a second.
+const TURN_MS: f64 = 4.0;
+const SLOW_DISK_SECONDS: f64 = 0.005;
+/// Fewer requests say nothing about a disk.
+const LEAST_REQUESTS: f64 = 50.0;
+/// The service's default floor.
+const LEAST_IOPS: f64 = 50.0;
+
+/// `faster_here` is the speed of a core here over that of one there.
+pub fn profile(minute: &Minute, here: Machine, faster_here: f64, bound: Span) -> Profile {
+    let cores = f64::from(minute.machine.cores.min(here.cores).max(1));
+    let breadth = minute[Measure::Breadth].or(1.0).clamp(1.0, cores);
+    let slowdown = minute.slowdown() * faster_here;
+    let (computing, reached) = cpu_neighbour(slowdown, breadth, cores);
+
+    let mut cpu = Cpu { cores: Some(minute.machine.cores), ..Cpu::default() };
+    let period_ms = (minute[Measure::Period].or(0.1) * 1e3).round().clamp(1.0, 1000.0);
+    let recorded = (minute[Measure::Quota].weight > 0.0).then(|| minute[Measure::Quota].or(0.0) / faster_here);
+    let shortfall = (reached < slowdown * (1.0 - 2.0 * NEGLIGIBLE)).then_some(breadth / slowdown);
+    if let Some(quota) = recorded.into_iter().chain(shortfall).reduce(f64::min) {
+        // The kernel grants no less than 1 ms a period.
+        cpu.quota = Some((quota * 1e3).round().clamp((1e3 / period_ms).ceil() + 1.0, 1_024_000.0) / 1e3);
+        cpu.period = Some(Span::ms(period_ms as u64));
+    }
+
+    let queue = minute[Measure::RunnablePerCore].or(0.0).max(minute.slowdown()).min(100.0);
+    let explained_ms = TURN_MS * (2.0 * queue + 2.0) + recorded.map_or(0.0, |_| period_ms);
+    let others =
+        [(NeighbourKind::Disk, minute.disk_taken()), (NeighbourKind::Memory, minute[Measure::MemoryPressure].or(0.0))];
+    let others = others.into_iter().filter(|(_, part)| *part > NEGLIGIBLE);
+    let memory =
+        minute.machine.memory_bytes.filter(|there| here.memory_bytes.is_some_and(|here| *there < here / 10 * 9));
+    Profile {
+        cpu,
+        io: slow_disk(minute),
+        memory: Memory { max: memory.map(|bytes| Bytes::mib((bytes >> 20).clamp(4, 1 << 30))) },
+        neighbours: computing.into_iter().chain(others.map(|(kind, part)| at_times(kind, 1, part))).collect(),
+        stalls: stalls(minute, explained_ms as u32, bound),
+        ..Profile::default()
+    }
+}
+
+/// Also returns the slowdown that it reaches.
+///
+/// The sandbox weighs a worker on each core like one more job. Each side spreads its weight over the cores that it
+/// uses, so a job on `breadth` cores is slowed by `breadth / cores` for each such layer of workers.
+fn cpu_neighbour(slowdown: f64, breadth: f64, cores: f64) -> (Option<Neighbour>, f64) {
+    if slowdown < 1.0 + NEGLIGIBLE {
+        return (None, slowdown);
+    }
+    let per_layer = breadth / cores;
+    let layers = ((slowdown * (1.0 - NEGLIGIBLE) - 1.0) / per_layer).ceil();
+    let layers = layers.min((MOST_WORKERS / cores).floor()).max(1.0);
+    let steady = 1.0 + layers * per_layer;
+    // Pauses make up for the part of a layer that is too much.
+    let busy = (1.0 - 1.0 / slowdown) / (1.0 - 1.0 / steady);
+    (Some(at_times(NeighbourKind::Cpu, (layers * cores) as u32, busy)), steady.min(slowdown))
+}
+
+/// A neighbour that works for this part of the time.
+fn at_times(kind: NeighbourKind, workers: u32, part: f64) -> Neighbour {
+    let steady = Neighbour::steady(kind, workers);
+    let ms = |part: f64| Some(Span::ms((CYCLE_MS * part).round().max(1.0) as u64));
+    if part > 1.0 - NEGLIGIBLE { steady } else { Neighbour { busy: ms(part), idle: ms(1.0 - part), ..steady } }
+}
+
+/// Stalls that span the gaps longer than `explained_ms`, and take as much of the time as those did.
+fn stalls(minute: &Minute, explained_ms: u32, bound: Span) -> Option<Stalls> {
+    let gaps = || minute.gaps.range(explained_ms + 1..).map(|(ms, count)| (f64::from(*ms).min(bound.as_ms()), *count));
+    let total_ms: f64 = gaps().map(|(ms, count)| ms * count).sum();
+    let (longest, _) = gaps().next_back()?;
+    // Lengths are drawn evenly on a logarithmic scale, so a few short ones must not widen the range.
+    let mut passed = 0.0;
+    let (shortest, _) = gaps().find(|(ms, count)| {
+        passed += ms * count;
+        passed >= total_ms / 10.0
+    })?;
+    let mean = if longest > shortest { (longest - shortest) / (longest / shortest).ln() } else { longest };
+    let every_ms = (minute.seconds * 1e3 * mean / total_ms).clamp(mean, 3_600_000.0);
+    let span = |ms: f64| Some(Span(Duration::from_millis(ms.round() as u64)));
+    Some(Stalls { shortest: span(shortest), longest: span(longest), every: span(every_ms), test: None })
+}
+
+/// A disk that answered slowly was at its limit, so what it did while busy is all that it can do.
+fn slow_disk(minute: &Minute) -> Io {
+    let (latency, rate) = (minute[Measure::DiskLatency], minute[Measure::DiskRate]);
+    let slow = latency.weight >= LEAST_REQUESTS && latency.or(0.0) >= SLOW_DISK_SECONDS && rate.weight > 0.0;
+    let iops = slow.then(|| rate.or(0.0).clamp(LEAST_IOPS, 1e8) as u32);
+    Io { read_iops: iops, write_iops: iops, ..Io::default() }
+}

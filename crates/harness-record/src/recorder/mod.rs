@@ -1,0 +1,89 @@
+//! Measures from where it stands: start it in the job's cgroup and on its cores. It needs no privilege.
+
+mod gaps;
+mod job;
+mod machine;
+mod speed;
+mod throttling;
+
+use std::io;
+use std::time::Duration;
+
+use harness_core::protocol::Disk;
+use nix::time::ClockId;
+
+use crate::format::{Machine, Sample, VERSION};
+use gaps::Sleeper;
+pub use job::Tree;
+pub use machine::{Meter, size};
+pub use speed::speed;
+
+const INTERVAL: Duration = Duration::from_secs(1);
+/// A job with thousands of threads is sampled less often, so that sampling takes one part in this many of a core.
+const THRIFT: u32 = 400;
+
+pub struct Recorder {
+    id: u32,
+    machine: Machine,
+    sleeper: Sleeper,
+    load: Meter,
+    job: job::Meter,
+    throttling: Option<throttling::Meter>,
+    cost: Duration,
+}
+
+impl Recorder {
+    /// `disks` are the job's; with none, every disk counts.
+    pub fn start(disks: &[Disk], job: &Tree) -> io::Result<Self> {
+        Ok(Self {
+            id: fastrand::u32(..),
+            machine: size(),
+            load: Meter::start(disks),
+            job: job::Meter::start(job),
+            throttling: throttling::Meter::start(),
+            sleeper: Sleeper::start()?,
+            cost: Duration::ZERO,
+        })
+    }
+
+    /// How long to wait before the next sample.
+    pub fn interval(&self) -> Duration {
+        INTERVAL.max(self.cost * THRIFT)
+    }
+
+    /// All that happened since the last sample. `job` lists the job's processes, or `None` once they are gone.
+    pub fn sample(&mut self, job: impl FnOnce() -> Option<Tree>) -> Sample {
+        let before = thread_time();
+        let sample = Sample {
+            harness_recording: VERSION,
+            id: self.id,
+            machine: self.machine,
+            gaps: self.sleeper.take(),
+            load: self.load.read(),
+            throttling: self.throttling.as_mut().and_then(throttling::Meter::read),
+            job: job().map(|tree| self.job.read(&tree)),
+            speed: speed(),
+        };
+        self.cost = thread_time() - before;
+        sample
+    }
+}
+
+fn thread_time() -> Duration {
+    ClockId::CLOCK_THREAD_CPUTIME_ID.now().map(Duration::from).unwrap_or_default()
+}
+
+/// The numbers among the words of a text.
+fn numbers(text: &str) -> Vec<u64> {
+    text.split_whitespace().filter_map(|word| word.parse().ok()).collect()
+}
+
+fn ticks_to_usec(ticks: u64) -> u64 {
+    ticks * (1_000_000 / procfs::ticks_per_second())
+}
+
+/// How much each counter has grown since `before`, which it replaces.
+fn growth<const N: usize>(before: &mut Option<[u64; N]>, now: Option<[u64; N]>) -> Option<[u64; N]> {
+    let (before, now) = std::mem::replace(before, now).zip(now)?;
+    Some(std::array::from_fn(|at| now[at].saturating_sub(before[at])))
+}
