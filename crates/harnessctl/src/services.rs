@@ -7,7 +7,7 @@ use std::sync::mpsc::{Receiver, channel};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
-use harness_core::profile::{Profile, Service};
+use harness_core::profile::{Cpu, Profile, Service};
 use harness_core::protocol::{Member, Role};
 use harness_core::record::{Delay, Limit, Unenforced};
 use harnessd::client::Daemon;
@@ -31,7 +31,8 @@ pub struct Running<'a> {
     reports: Receiver<Option<Report>>,
     relaying: Option<Relaying>,
     keeper: Keeper,
-    burner: Worker,
+    /// Those that hold for as long as it runs.
+    limits: Profile,
     leased: Leased<'a>,
 }
 
@@ -39,10 +40,10 @@ impl<'a> Running<'a> {
     /// Returns once the service is ready. Its quota and stalls apply only during attempts.
     pub fn start(daemon: &'a Daemon, service: &Service, profile: &Profile, disks: &Disks) -> Result<Self> {
         let name = service.name.clone();
-        let limits = Profile { cpu: service.cpu, io: service.io, memory: service.memory, ..Profile::default() };
+        let limits = lasting_limits(service);
         // Ready for stalls in any case, since a hunt may try them.
-        let limits = Profile { stalls: Some(Default::default()), ..limits };
-        let leased = Leased::create(daemon, &limits, disks, &format!("service {name}"), 1)?;
+        let wanted = Profile { cpu: service.cpu, stalls: Some(Default::default()), ..limits.clone() };
+        let leased = Leased::create(daemon, &wanted, disks, &format!("service {name}"), 1)?;
         let written = |missing: &&Unenforced| missing.limit != Limit::Stalls || service.stalls.is_some();
         if let Some(Unenforced { limit, cause, fix }) = leased.sandbox.unenforced.iter().find(written) {
             bail!("service `{name}` asks for {limit}, which this machine cannot give: {cause}\n  fix: {fix}");
@@ -65,11 +66,7 @@ impl<'a> Running<'a> {
             group: Group::Detached,
             trace: None,
         })?;
-        let burner = Worker::spawn()?;
-        daemon.place(
-            leased.sandbox.id,
-            &[Member { pid, role: Role::Command }, Member { pid: burner.pid(), role: Role::Burner }],
-        )?;
+        daemon.place(leased.sandbox.id, &[Member { pid, role: Role::Command }])?;
         let relaying = Some(streams.relay(None, None, &Progress::default())?);
         let (sender, reports) = channel();
         // The start command may return and leave the server behind, as `pg_ctl start` does.
@@ -79,7 +76,7 @@ impl<'a> Running<'a> {
             }
         })?;
 
-        let mut running = Self { name, reports, relaying, keeper, burner, leased };
+        let mut running = Self { name, reports, relaying, keeper, limits, leased };
         let start = Instant::now();
         while !is_ready(service, profile)? && signals::interrupted().is_none() {
             running.check(READY_EVERY)?;
@@ -112,12 +109,15 @@ impl<'a> Running<'a> {
         quota.map(|quota| daemon.set_quota(id, Some(quota))).transpose()?;
         let mut delays = Vec::new();
         if let Some(stalls) = &service.stalls {
+            // A new one each time, because a worker ends with the thread that spawned it.
+            let mut burner = Worker::spawn()?;
+            daemon.place(id, &[Member { pid: burner.pid(), role: Role::Burner }])?;
             let target = Target::new(self.keeper.pid(), None, Stopwatch::start()).always_testing();
             delays = stalls::drive(
                 Style::new(stalls, profile.realism_bound(), seed),
                 target,
                 &self.leased,
-                &mut self.burner,
+                &mut burner,
                 over,
             )?;
         }
@@ -126,9 +126,26 @@ impl<'a> Running<'a> {
         }
         quota.map(|_| daemon.set_quota(id, None)).transpose()?;
         // A dead server would fail every test, and that is no finding.
-        self.check(Duration::ZERO)?;
+        self.check(if procs::living(self.keeper.pid()).is_empty() { GRACE_TO_STOP } else { Duration::ZERO })?;
         Ok(delays.into_iter().map(|delay| Delay { target: Some(format!("service {}", self.name)), ..delay }).collect())
     }
+}
+
+fn lasting_limits(service: &Service) -> Profile {
+    let cpu = Cpu { cores: service.cpu.cores, ..Cpu::default() };
+    Profile { cpu, io: service.io, memory: service.memory, ..Profile::default() }
+}
+
+/// Starts again each service whose cores, IO or memory `profile` sets otherwise, or an attempt that is meant to be
+/// free of contention would still meet a slow server.
+pub fn refit<'a>(services: &mut Vec<Running<'a>>, daemon: &'a Daemon, profile: &Profile, disks: &Disks) -> Result<()> {
+    for service in &profile.services {
+        services.retain(|running| running.name != service.name || running.limits == lasting_limits(service));
+        if services.iter().all(|running| running.name != service.name) {
+            services.push(Running::start(daemon, service, profile, disks)?);
+        }
+    }
+    Ok(())
 }
 
 /// Runs an attempt with the services slowed as `profile` says. Also returns their stalls.

@@ -1,4 +1,4 @@
-//! A run from start to report: the one attempt loop under `run`, `hunt` and `verify`.
+//! A run from start to report: the one attempt loop under `run`, `hunt`, `verify` and `runner exec`.
 
 use std::fs::File;
 use std::io::{BufWriter, Write};
@@ -24,6 +24,7 @@ use crate::signals::{self, Stopwatch, lock};
 struct Ledger {
     summary: Summary,
     writer: Option<RunWriter>,
+    warned: bool,
     attempts: u32,
     seeds: u64,
 }
@@ -31,9 +32,10 @@ struct Ledger {
 impl Ledger {
     /// A run goes on without its record, and says so once.
     fn store(&mut self, progress: &Progress, write: impl FnOnce(&mut RunWriter) -> std::io::Result<()>) {
-        if let Some(Err(error)) = self.writer.as_mut().map(write) {
-            progress.news(&format!("the run's record is incomplete from here on: {error}"));
-            self.writer = None;
+        if let Some(Err(error)) = self.writer.as_mut().map(write)
+            && !std::mem::replace(&mut self.warned, true)
+        {
+            progress.news(&format!("the run's record may be incomplete: {error}"));
         }
     }
 }
@@ -42,6 +44,7 @@ pub struct Session<'a> {
     pub resolved: &'a Resolved,
     pub progress: Progress,
     pub seed: u64,
+    kind: RunKind,
     options: &'a Options,
     daemon: &'a Daemon,
     disks: Disks,
@@ -61,8 +64,20 @@ impl Session<'_> {
         shard: Option<(u32, u32)>,
         work: impl FnOnce(&Session) -> Result<i32>,
     ) -> Result<i32> {
-        let clock = Stopwatch::start();
         signals::install()?;
+        Self::conduct_over(Daemon::connect()?, kind, resolved, options, shard, work)
+    }
+
+    /// [`Self::conduct`] for a caller that has installed the signal handlers and has a daemon.
+    pub fn conduct_over(
+        daemon: Daemon,
+        kind: RunKind,
+        resolved: Resolved,
+        options: &Options,
+        shard: Option<(u32, u32)>,
+        work: impl FnOnce(&Session) -> Result<i32>,
+    ) -> Result<i32> {
+        let clock = Stopwatch::start();
         // Should a keeper be killed, its processes come to us.
         nix::sys::prctl::set_child_subreaper(true)?;
         // Opened now so that a bad path costs no run, but emptied only when there is something to write.
@@ -75,7 +90,6 @@ impl Session<'_> {
         };
         let json = options.json.as_ref().map(open).transpose()?;
         let (seed, progress) = (options.seed.unwrap_or_else(|| fastrand::u64(..1_000_000)), Progress::default());
-        let daemon = Daemon::connect()?;
         let ledger = Mutex::new(open_ledger(header(kind, &resolved, options, seed, shard), &progress));
 
         let (disks, profile) = (Disks::find(), &resolved.profile);
@@ -86,6 +100,7 @@ impl Session<'_> {
                 resolved: &resolved,
                 progress: progress.clone(),
                 seed,
+                kind,
                 options,
                 daemon: &daemon,
                 disks,
@@ -110,6 +125,10 @@ impl Session<'_> {
         status
     }
 
+    pub fn daemon(&self) -> &Daemon {
+        self.daemon
+    }
+
     /// The budget is spent, a signal has come, or the command cannot be executed.
     pub fn is_over(&self) -> bool {
         signals::interrupted().is_some() || self.unrunnable.load(SeqCst) || self.time_left() == Some(Duration::ZERO)
@@ -131,6 +150,11 @@ impl Session<'_> {
 
     /// Makes and records an attempt. Several threads may call it at once.
     pub fn attempt(&self, plan: Plan) -> Result<Ran> {
+        self.attempt_beside(plan, |_| Ok(()))
+    }
+
+    /// [`Self::attempt`] with a companion, which is made before the command starts and dropped before its sandbox is.
+    pub fn attempt_beside<T>(&self, plan: Plan, companion: impl FnOnce(&Leased) -> Result<T>) -> Result<Ran> {
         let name = if plan.idle { "no contention" } else { &self.resolved.name };
         let conditions = plan.label.clone().unwrap_or_else(|| name.to_owned());
         let program = self.options.command[0].to_string_lossy();
@@ -142,12 +166,14 @@ impl Session<'_> {
             }
         }
         let setting = self.next_setting(&plan, conditions);
-        let run = || attempt::run(&plan, &setting, &leased);
+        let run = || companion(&leased).and_then(|_companion| attempt::run(&plan, &setting, &leased));
         let mut ran = if plan.profile.services.is_empty() {
             run()?
         } else {
             // A service can be under one attempt's conditions only.
-            let (mut ran, stalls) = services::during(&mut lock(&self.services), &plan.profile, setting.seed, run)?;
+            let mut services = lock(&self.services);
+            services::refit(&mut services, self.daemon, &plan.profile, &self.disks)?;
+            let (mut ran, stalls) = services::during(&mut services, &plan.profile, setting.seed, run)?;
             ran.attempts[0].delays.extend(stalls);
             ran
         };
@@ -162,13 +188,14 @@ impl Session<'_> {
         let (number, seed) = (ledger.attempts + 1, self.seed.wrapping_add(ledger.seeds));
         ledger.attempts += plan.copies;
         ledger.seeds += 1;
+        let writer = ledger.writer.as_ref().filter(|_| self.kind != RunKind::Job);
         Setting {
             options: self.options,
             progress: &self.progress,
             number,
             seed,
             conditions,
-            logs: (number..number + plan.copies).map(|number| Some(ledger.writer.as_ref()?.log_path(number))).collect(),
+            logs: (number..number + plan.copies).map(|number| Some(writer?.log_path(number))).collect(),
             clock: self.clock,
             budget: self.options.budget.map(|budget| budget.0),
             expect_marks: self.marked.load(SeqCst),
@@ -178,7 +205,8 @@ impl Session<'_> {
     fn record(&self, attempt: &Attempt) {
         let mut ledger = lock(self.ledger);
         ledger.summary.add(attempt);
-        ledger.store(&self.progress, |writer| writer.append(attempt));
+        let discreet = (self.kind == RunKind::Job).then(|| without_output(attempt));
+        ledger.store(&self.progress, |writer| writer.append(discreet.as_ref().unwrap_or(attempt)));
         self.progress.ended(attempt);
     }
 
@@ -190,11 +218,21 @@ impl Session<'_> {
     }
 }
 
+/// CI masks the secrets in its own log only, and later jobs can read our store. So a job's record has no log, no
+/// quote from one, and no arguments.
+fn without_output(attempt: &Attempt) -> Attempt {
+    let mut attempt = attempt.clone();
+    attempt.tests.iter_mut().for_each(|test| test.message = None);
+    attempt.evidence.on_failure = None;
+    attempt
+}
+
 fn header(kind: RunKind, resolved: &Resolved, options: &Options, seed: u64, shard: Option<(u32, u32)>) -> RunHeader {
     let memory = sysinfo::RefreshKind::nothing().with_memory(sysinfo::MemoryRefreshKind::nothing().with_ram());
+    let words = options.command.iter().take(if kind == RunKind::Job { 1 } else { usize::MAX });
     RunHeader {
         kind,
-        command: options.command.iter().map(|word| word.to_string_lossy().into_owned()).collect(),
+        command: words.map(|word| word.to_string_lossy().into_owned()).collect(),
         directory: std::env::current_dir().unwrap_or_default().display().to_string(),
         profile_name: resolved.name.clone(),
         profile: resolved.profile.clone(),
@@ -216,7 +254,7 @@ fn open_ledger(header: RunHeader, progress: &Progress) -> Ledger {
         Ok(writer) => summary.stored_by(writer),
         Err(error) => progress.news(&format!("this run will leave no record or logs: {error}")),
     }
-    Ledger { summary, writer: writer.ok(), attempts: 0, seeds: 0 }
+    Ledger { summary, writer: writer.ok(), warned: false, attempts: 0, seeds: 0 }
 }
 
 fn write_json(summary: &Summary, file: File) -> std::io::Result<()> {

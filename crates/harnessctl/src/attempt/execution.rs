@@ -9,7 +9,7 @@ use anyhow::{Context, Result};
 use harness_core::points::Census;
 use harness_core::protocol::{Member, Role};
 use harness_core::record::{Attempt, Counters, Outcome, TestId, TestResult, TestStatus};
-use harness_results::Collector;
+use harness_results::{Collector, Injection};
 
 use super::contention::Contention;
 use super::watch::{Watch, Watched};
@@ -58,7 +58,10 @@ impl<'a> Execution<'a> {
             env.extend([("HARNESS_COPY".into(), copy.to_string().into()), ("TMPDIR".into(), temporary.into())]);
         }
         let whole: BTreeMap<_, _> = std::env::vars_os().chain(env.iter().cloned()).collect();
-        let injection = collector.inject(&setting.options.command, &whole);
+        let injection = match plan.collect {
+            true => collector.inject(&setting.options.command, &whole),
+            false => Injection { argv: setting.options.command.clone(), env: Vec::new() },
+        };
         env.extend(injection.env);
 
         let trace = (copy == 0 && (plan.census || !profile.holds.is_empty())).then(|| Trace {

@@ -37,13 +37,24 @@ pub struct Plan {
     pub copies: u32,
     /// Trace even without holds, and report the points passed.
     pub census: bool,
+    /// Put our hooks in the command's test runner.
+    pub collect: bool,
     /// Applies when the user gave no `--timeout`.
     pub timeout: Option<Duration>,
 }
 
 impl Plan {
     pub fn new(profile: Profile) -> Self {
-        Self { profile, label: None, idle: false, console: Console::Hidden, copies: 1, census: false, timeout: None }
+        Self {
+            profile,
+            label: None,
+            idle: false,
+            console: Console::Hidden,
+            copies: 1,
+            census: false,
+            collect: true,
+            timeout: None,
+        }
     }
 }
 

@@ -1,6 +1,60 @@
-#[derive(clap::Args)]
-pub struct Args {}
+//! `profiles learn`.
 
-pub fn run(_: Args) -> anyhow::Result<i32> {
-    anyhow::bail!("this command is not built yet")
+use std::fs::File;
+use std::io::BufReader;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use harness_core::profile::Profile;
+use harness_core::record::Unenforced;
+use harness_record::learn::{Here, Learner, Learnt};
+use harness_record::{format, recorder};
+use harnessd::client::Daemon;
+
+use crate::attempt::{Disks, Leased};
+use crate::progress::{print, say};
+
+/// Enough for a sleeping core to reach its full speed.
+const SPEED_MEASUREMENTS: usize = 200;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Files that --record wrote
+    #[arg(required = true, value_name = "FILE")]
+    recordings: Vec<PathBuf>,
+}
+
+pub fn run(args: Args) -> Result<i32> {
+    let mut learner = Learner::default();
+    for path in &args.recordings {
+        let read = |file| format::read(BufReader::new(file), |sample| learner.add(&sample));
+        let cut = File::open(path).map_err(Into::into).and_then(read);
+        if let [first, more @ ..] = &cut.with_context(|| format!("cannot read {}", path.display()))?[..] {
+            let more = if more.is_empty() { String::new() } else { format!(", as are {} more", more.len()) };
+            say(&format!("harness: line {first} of {} is cut short and left out{more}", path.display()));
+        }
+    }
+    let speeds = std::iter::repeat_with(recorder::speed).take(SPEED_MEASUREMENTS).collect();
+    let Learnt { mut profile, mut findings } = learner.finish(&Here { machine: recorder::size(), speeds })?;
+
+    // A limit in a file stops a run that cannot have it, and most laptops have no IO limits.
+    for Unenforced { limit, cause, fix } in out_of_reach(&profile)? {
+        profile.remove(limit);
+        let note = format!("That machine calls for {limit}, left out because {cause}; to have it, {fix}.");
+        findings.push(note.replace(char::is_control, " "));
+        say(&format!("harness: {note}"));
+    }
+    let comments: String = findings.iter().map(|finding| format!("# {finding}\n")).collect();
+    print(&format!("{comments}{}", profile.to_toml()))?;
+    Ok(0)
+}
+
+fn out_of_reach(profile: &Profile) -> Result<Vec<Unenforced>> {
+    let limits = Profile { neighbours: Vec::new(), ..profile.clone() };
+    if !limits.contends() {
+        return Ok(Vec::new());
+    }
+    let daemon = Daemon::connect()?;
+    let leased = Leased::create(&daemon, &limits, &Disks::find(), "a check of the limits", 1)?;
+    Ok(leased.sandbox.unenforced.clone())
 }

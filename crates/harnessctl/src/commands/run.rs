@@ -3,6 +3,7 @@ use harness_core::profile::DEFAULT_PROFILE;
 use harness_core::record::{Attempt, Outcome, RunKind};
 
 use super::options::Options;
+use super::runner::recording::Record;
 use crate::attempt::Plan;
 use crate::session::Session;
 use crate::streams::Console;
@@ -28,6 +29,8 @@ pub struct Args {
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u32).range(1..=64))]
     copies: u32,
     #[command(flatten)]
+    record: Record,
+    #[command(flatten)]
     options: Options,
 }
 
@@ -37,6 +40,7 @@ fn shows_failure(attempt: &Attempt) -> bool {
 
 pub fn run(args: Args) -> Result<i32> {
     let resolved = args.options.resolve(&args.profile)?;
+    let recording = args.record.open()?;
     let open_ended = args.until_fail || args.options.budget.is_some();
     let attempts = args.repeat.or((!open_ended).then_some(1));
     let single = attempts == Some(1);
@@ -52,7 +56,8 @@ pub fn run(args: Args) -> Result<i32> {
             if session.is_over() || (failed && args.until_fail) {
                 break;
             }
-            let ran = session.attempt(Plan { console, copies: args.copies, ..Plan::new(profile.clone()) })?;
+            let ran =
+                recording.attempt(session, Plan { console, copies: args.copies, ..Plan::new(profile.clone()) })?;
             failed |= ran.attempts.iter().any(shows_failure);
             outcomes.extend(ran.attempts.iter().map(|attempt| attempt.outcome));
         }
@@ -70,7 +75,7 @@ pub fn run(args: Args) -> Result<i32> {
     })
 }
 
-fn exit_status(outcomes: &[Outcome], interrupted: Option<i32>) -> i32 {
+pub fn exit_status(outcomes: &[Outcome], interrupted: Option<i32>) -> i32 {
     let counted = || outcomes.iter().filter(|outcome| outcome.counts());
     let first_failure = counted().find(|outcome| outcome.failed());
     match (interrupted, first_failure.or(counted().next()).or(outcomes.last())) {

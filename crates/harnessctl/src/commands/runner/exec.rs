@@ -1,0 +1,65 @@
+//! `runner exec`: a wait for a slot, and then one attempt.
+
+use std::path::Path;
+
+use anyhow::Result;
+use harness_core::record::RunKind;
+
+use super::queue::Ticket;
+use super::recording::Record;
+use super::{log, monitor, saturation};
+use crate::attempt::Plan;
+use crate::commands::options::Options;
+use crate::commands::run::exit_status;
+use crate::session::Session;
+use crate::signals::{self, Notice};
+use crate::streams::Console;
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    ticket: Ticket,
+    /// Conditions to add: a profile's name or path
+    #[arg(long, short, default_value = "idle", value_name = "PROFILE")]
+    profile: String,
+    #[command(flatten)]
+    record: Record,
+    #[command(flatten)]
+    options: Options,
+}
+
+pub fn run(args: Args) -> Result<i32> {
+    // A mistake must not cost a wait.
+    let resolved = args.options.resolve(&args.profile)?;
+    let recording = args.record.open()?;
+    signals::install()?;
+    // Our death gives the ticket back, so we need not wait for a daemon that may be away.
+    let queued = signals::subscribe(|notice| {
+        if let Notice::End { signal, .. } = notice {
+            log::line(&format!("got {signal} while waiting for a slot, so the job did not start"));
+            std::process::exit(128 + signal as i32);
+        }
+    });
+    let program = Path::new(&args.options.command[0]).file_name().unwrap_or_default().display();
+    let owner = std::process::id() as i32;
+    let (daemon, job) = args.ticket.take(None, &format!("{program} (pid {owner})"))?;
+    args.ticket.wait(&daemon, &job, || false)?;
+    drop(queued);
+
+    // Hooks in the test runners would change what a plain job does, such as what `go test` caches.
+    let collect = resolved.profile.contends();
+    let plan = Plan { console: Console::Attached, collect, ..Plan::new(resolved.profile.clone()) };
+    let mut verdict = None;
+    let status = Session::conduct_over(daemon, RunKind::Job, resolved, &args.options, None, |session| {
+        let (ran, history) = monitor::during(session.daemon(), job.id, owner, || recording.attempt(session, plan));
+        let ran = ran?;
+        let outcome = ran.attempts[0].outcome;
+        if outcome.failed() && ran.started {
+            verdict = Some(saturation::judge(&history, 0.0..=f64::MAX, "the failed job"));
+        }
+        Ok(exit_status(&[outcome], signals::interrupted()))
+    });
+    // After the report, because an annotation must begin a line and the job may have left one unfinished.
+    verdict.iter().for_each(log::verdict);
+    status
+}
