@@ -10,6 +10,10 @@ start = "sleep 300 & echo $! >>starts; cat /proc/$!/cgroup >cgroup; echo $! >pid
 ready = "kill -0 $(cat pid)"
 "#;
 
+/// Sets $work to the cgroup with the server's quota.
+const FIND_CGROUP: &str = r"own=$(sed -n 's/^[0-9]*:\(cpu\|cpu,cpuacct\):/\/cpu/p; s/^0:://p' cgroup | head -1)
+    work=/sys/fs/cgroup${own%/stall/*}";
+
 fn with(more: &str) -> Project {
     let project = Project::new();
     project.write("p.toml", format!("{SERVICE}{more}"));
@@ -29,27 +33,22 @@ fn one_server_answers_every_attempt_and_copy_and_ends_with_the_run() {
 }
 
 #[test]
-fn a_services_stalls_hit_it_and_not_the_command() {
-    let project = Project::new();
-    // The server notes the first time that it loses 150 ms, and the command waits for that.
-    let server = "touch up; while a=${EPOCHREALTIME/[.,]}; sleep 0.01; do
-        ((${EPOCHREALTIME/[.,]} - a > 150000)) && touch stalled; done";
-    let stalls = "[service.stalls]\nshortest = '300ms'\nlongest = '300ms'\nevery = '400ms'";
-    project.write("server", server);
-    project.write("p.toml", format!("[[service]]\nname = 'db'\nstart = 'bash server'\nready = 'test -e up'\n{stalls}"));
-    let finished = project.shell("run -p p.toml", "rm -f stalled; until [ -e stalled ]; do sleep 0.02; done");
+fn a_services_stalls_throttle_it_and_are_recorded_as_its_own() {
+    let project = with("stalls = { shortest = '300ms', longest = '300ms', every = '400ms' }");
+    let script =
+        format!("{FIND_CGROUP}; until grep -q '^throttled_.* [1-9]' $work/stall/cpu.stat; do sleep 0.02; done");
+    let finished = project.shell("run -p p.toml", &script);
     if !was_refused(&finished) {
         let delays = finished.expect(0).attempt(0)["delays"].as_array().unwrap().clone();
-        assert!(delays.iter().all(|delay| delay["target"] == "service db"), "{delays:?}");
+        assert!(!delays.is_empty() && delays.iter().all(|delay| delay["target"] == "service db"), "{delays:?}");
     }
 }
 
 #[test]
 fn a_services_quota_holds_in_attempts_and_not_in_the_idle_comparison() {
     let project = with("cpu.quota = 0.25");
-    let script = r#"own=$(sed -n 's/^[0-9]*:\(cpu\|cpu,cpuacct\):/\/cpu/p; s/^0:://p' cgroup | head -1)
-        cd /sys/fs/cgroup${own%/stall/*}; cat cpu.max cpu.cfs_quota_us 2>/dev/null | cut -d' ' -f1 >>$OLDPWD/quotas; false"#;
-    if !was_refused(&project.shell("run -p p.toml --idle 1", script)) {
+    let script = format!("{FIND_CGROUP}; cat $work/cpu.max $work/cpu.cfs_quota_us | cut -d' ' -f1 >>quotas; false");
+    if !was_refused(&project.shell("run -p p.toml --idle 1", &script)) {
         assert_eq!(project.read("quotas").replace("-1", "max"), "25000\nmax\n");
         assert_eq!(project.read("starts").lines().count(), 1);
     }

@@ -53,7 +53,6 @@ fn is_ours(stream: &UnixStream) -> bool {
 }
 
 /// Returns once it watches, with what kept it from recording, if anything did.
-#[expect(clippy::zombie_processes, reason = "it is meant to outlive us")]
 pub fn start(order: &Order) -> Result<Option<String>> {
     let mut command = procs::helper("runner");
     // The runner waits for the hook's streams to close, and in the end kills whatever carries this variable.
