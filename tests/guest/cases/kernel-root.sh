@@ -1,5 +1,5 @@
 #!/bin/bash
-# Limits, clean-up and the run loop on cgroup v2, as root.
+# Limits and clean-up on cgroup v2, as root.
 # tests: kernel
 # shellcheck source=tests/guest/lib.sh
 . /mnt/host/tests/guest/lib.sh
