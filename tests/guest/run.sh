@@ -27,14 +27,22 @@ done < <(sed -n 's/^# tests: //p' "${v2[@]}" "${hybrid[@]}" | sort -u)
 mkdir -p target
 stage=$(mktemp -d target/guest.XXXXXX)
 trap 'rm -rf "$stage"' EXIT
-cargo build --quiet --workspace --bins "${targets[@]}" --message-format=json-render-diagnostics |
-    sed -n 's/.*"executable":"\([^"]*\)".*/\1/p' |
-    while read -r file; do
+executables() { # CARGO-ARGUMENT...
+    cargo build --quiet --workspace --message-format=json-render-diagnostics "$@" |
+        sed -n 's/.*"executable":"\([^"]*\)".*/\1/p'
+}
+# Optimised, because every instruction is emulated.
+executables --release --bins | xargs -d '\n' install -t "$stage"
+if ((${#targets[@]})); then
+    executables "${targets[@]}" | grep /deps/ | while read -r file; do
         name=${file##*/}
-        if [[ $file == */deps/* ]]; then name=test-${name%-*}; fi
-        # Symbols would take longer to copy into the guest than some cases take to run.
-        install -s "$file" "$stage/$name"
+        install -s "$file" "$stage/test-${name%-*}"
     done
+    # The guest has no compiler.
+    for source in crates/harnessctl/tests/programs/*.rs; do
+        rustc --edition 2024 -C strip=symbols "$source" -o "$stage/program-$(basename "$source" .rs)"
+    done
+fi
 
 status=0
 boot() { # KERNEL-ARGUMENTS CASE...
