@@ -28,6 +28,7 @@ fn group_of(id: &TestId) -> Option<&str> {
     }
 }
 
+/// Most failures first.
 pub fn find(summary: &Summary, tests: &[TestSummary]) -> Vec<Rotation> {
     use Verdict::{FlakyWithoutLoad, NotCompared, OnlyUnderContention, PerhapsContention};
     let mut groups = BTreeMap::<&str, Vec<u32>>::new();
@@ -42,7 +43,10 @@ pub fn find(summary: &Summary, tests: &[TestSummary]) -> Vec<Rotation> {
             groups.entry(group).or_default().push(index);
         }
     }
-    groups.into_iter().filter_map(|(group, members)| rotation(summary, tests, group, members)).collect()
+    let mut rotations: Vec<_> =
+        groups.into_iter().filter_map(|(group, members)| rotation(summary, tests, group, members)).collect();
+    rotations.sort_by_key(|rotation| std::cmp::Reverse(rotation.rates.all().failures));
+    rotations
 }
 
 fn rotation(summary: &Summary, tests: &[TestSummary], group: &str, members: Vec<u32>) -> Option<Rotation> {

@@ -72,8 +72,7 @@ impl Table {
             });
             Row { test: text::line(&text::clip(&summary.name(test).to_string(), 500)), sides: sides.collect() }
         };
-        let mut members = by_verdict(analysis);
-        members.truncate(room.rows);
+        let members = by_verdict(analysis, room.rows / 4);
         // Every verdict gets a row before any gets many.
         let (mut spare, mut shown) = (room.rows - members.len(), 0);
         let groups = members.into_iter().map(|(title, verdict, mut tests)| {
@@ -97,9 +96,9 @@ impl Table {
     }
 }
 
-/// Each group's title, verdict and tests.
-fn by_verdict(analysis: &Analysis) -> Vec<(String, Option<Verdict>, Vec<u32>)> {
-    let rotations = analysis.rotations.iter().map(|rotation| {
+/// Each group's title, verdict and tests. Rotations, a group each, must leave room for the other verdicts.
+fn by_verdict(analysis: &Analysis, most_rotations: usize) -> Vec<(String, Option<Verdict>, Vec<u32>)> {
+    let rotations = analysis.rotations.iter().take(most_rotations).map(|rotation| {
         let (label, counts) = (Verdict::Rotates.label(), counts(rotation.rates));
         let title = format!("{label} in {} ({counts}: {})", rotation.group, rotation.verdict.label());
         (title, Some(Verdict::Rotates), rotation.members.clone())

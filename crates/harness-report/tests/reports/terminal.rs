@@ -89,6 +89,14 @@ fn a_thousand_failing_tests_fit_a_screen_or_two() {
 }
 
 #[test]
+fn many_rotating_files_do_not_crowd_out_a_broken_test() {
+    let names: Vec<String> = (0..100).map(|n| format!("file{}:t{n}", n / 2)).collect();
+    let mut table: Vec<_> = names.iter().map(String::as_str).zip(["F.|.", ".F|."].into_iter().cycle()).collect();
+    table.push(("z:broken", "FF|F"));
+    assert_says(&run(&attempts(&table)), &["file0 > t0", "file0 > t1", "z > broken", "88 tests more failed"]);
+}
+
+#[test]
 fn colour_is_only_there_when_asked_for() {
     let summary = run(&attempts(&[("a:t", "F.")]));
     let coloured = render(&summary, true);

@@ -43,7 +43,7 @@ pub fn html(summary: &Summary, to: &mut impl Write) -> Result<()> {
     let project = header.directory.rsplit('/').next().unwrap_or_default();
     let page = context! {
         command => text::line(&text::command(&header.command)),
-        setting => [project, &text::date(header.started_unix_ms), &machine].map(|words| text::line(words)),
+        setting => [project, &text::date(header.started_unix_ms), &machine].map(text::line),
         profile => text::lines(&header.profile.to_toml()),
         opened => panels.iter().find(|panel| panel.tone == Tone::Bad).or(panels.first()).map(|panel| panel.number),
         shown => panels.iter().map(|panel| panel.number).collect::<Vec<_>>(),
