@@ -224,6 +224,9 @@ fn without_output(attempt: &Attempt) -> Attempt {
     let mut attempt = attempt.clone();
     attempt.tests.iter_mut().for_each(|test| test.message = None);
     attempt.evidence.on_failure = None;
+    for process in attempt.evidence.leftovers.iter_mut().chain(&mut attempt.evidence.hung) {
+        process.command.truncate(process.command.find(' ').unwrap_or(usize::MAX));
+    }
     attempt
 }
 

@@ -101,7 +101,9 @@ fn a_leftover_that_detached_itself_is_killed_and_reported() {
 #[test]
 fn neither_the_store_nor_other_jobs_see_a_jobs_arguments_or_output() {
     let machine = Machine::new();
-    let mut first = machine.spawn("first", &mut machine.exec("--slots 1", "echo error hunter2; read x; exit 1"));
+    // The leftover subshell has the job's arguments too.
+    let script = "(sleep 300; :) & echo error hunter2; read x; exit 1";
+    let mut first = machine.spawn("first", &mut machine.exec("--slots 1", script));
     first.await_words("hunter2");
     let mut second = machine.submit("second", "--slots 1");
     assert_eq!(first.wait(), Some(1));
