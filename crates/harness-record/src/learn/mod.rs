@@ -100,13 +100,13 @@ fn worst_of(minutes: Vec<Minute>, seconds: f64) -> Option<Minute> {
 fn speed_ratio(here: &[Speed], there: &[Speed]) -> Option<f64> {
     let method = here.first()?.method;
     // Interrupts and a busy sibling core only ever slow a measurement down.
-    let upper_quartile = |speeds: &[Speed]| {
+    let near_best = |speeds: &[Speed]| {
         let comparable = speeds.iter().filter(|speed| speed.method == method && speed.steps_per_ms > 0);
         let mut steps: Vec<u32> = comparable.map(|speed| speed.steps_per_ms).collect();
         steps.sort_unstable();
-        steps.get(steps.len() * 3 / 4).copied().map(f64::from)
+        steps.get(steps.len() * 9 / 10).copied().map(f64::from)
     };
-    let ratio = upper_quartile(here)? / upper_quartile(there)?;
+    let ratio = near_best(here)? / near_best(there)?;
     Some(if (1.0 / SAME_SPEED..=SAME_SPEED).contains(&ratio) { 1.0 } else { ratio })
 }
 

@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::io::BufReader;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 use harness_core::profile::Profile;
@@ -14,8 +15,8 @@ use harnessd::client::Daemon;
 use crate::attempt::{Disks, Leased};
 use crate::progress::{print, say};
 
-/// Enough for a sleeping core to reach its full speed.
-const SPEED_MEASUREMENTS: usize = 200;
+/// Spread over a second, because a virtual core has slow spells, and each after a sleep, as the recorder's are.
+const SPEED_MEASUREMENTS: u32 = 100;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -34,7 +35,11 @@ pub fn run(args: Args) -> Result<i32> {
             say(&format!("harness: line {first} of {} is cut short and left out{more}", path.display()));
         }
     }
-    let speeds = std::iter::repeat_with(recorder::speed).take(SPEED_MEASUREMENTS).collect();
+    let measure = |_| {
+        std::thread::sleep(Duration::from_secs(1) / SPEED_MEASUREMENTS);
+        recorder::speed()
+    };
+    let speeds = (0..SPEED_MEASUREMENTS).map(measure).collect();
     let Learnt { mut profile, mut findings } = learner.finish(&Here { machine: recorder::size(), speeds })?;
 
     // A limit in a file stops a run that cannot have it, and most laptops have no IO limits.
