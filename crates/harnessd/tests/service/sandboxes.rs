@@ -1,9 +1,10 @@
 use std::os::unix::process::ExitStatusExt;
 
 use harness_core::profile::Io;
-use harness_core::protocol::{Member, Quota, Role, SandboxSpec};
+use harness_core::protocol::{Member, Quota, Role, Sandbox, SandboxSpec};
 use harness_core::record::Limit;
 use harness_core::units::{Bytes, Rate, Span};
+use harnessd::client::Daemon;
 use nix::sys::signal::Signal;
 
 use crate::support::{SPIN, Service, Waiting, is_gone, sandbox, until};
@@ -118,15 +119,19 @@ fn caps_count_all_of_a_users_sandboxes() {
     second.create(spec(2, 60)).unwrap();
 }
 
+fn stalled(daemon: &Daemon) -> Option<(Sandbox, Waiting)> {
+    let (sandbox, mut spinner) = (sandbox(daemon, SandboxSpec::default())?, Waiting::to_run(SPIN));
+    daemon.place(sandbox.id, &[spinner.as_a(Role::Command)]).unwrap();
+    spinner.go();
+    daemon.stall(sandbox.id, Span::ms(60_000)).unwrap();
+    Some((sandbox, spinner))
+}
+
 #[test]
 fn the_next_start_removes_what_a_crash_left_in_mid_stall() {
     let mut service = Service::start("");
     let daemon = service.client();
-    let Some(sandbox) = sandbox(&daemon, SandboxSpec::default()) else { return };
-    let mut spinner = Waiting::to_run(SPIN);
-    daemon.place(sandbox.id, &[spinner.as_a(Role::Command)]).unwrap();
-    spinner.go();
-    daemon.stall(sandbox.id, Span::ms(60_000)).unwrap();
+    let Some((sandbox, mut spinner)) = stalled(&daemon) else { return };
     service.restart(Signal::SIGKILL);
     assert!(is_gone(&sandbox));
     assert_eq!(spinner.0.wait().unwrap().signal(), Some(9));
@@ -136,11 +141,7 @@ fn the_next_start_removes_what_a_crash_left_in_mid_stall() {
 fn a_client_cleans_up_when_its_daemon_has_died() {
     let mut service = Service::start("");
     let daemon = service.client();
-    let Some(sandbox) = sandbox(&daemon, SandboxSpec::default()) else { return };
-    let mut spinner = Waiting::to_run(SPIN);
-    daemon.place(sandbox.id, &[spinner.as_a(Role::Command)]).unwrap();
-    spinner.go();
-    daemon.stall(sandbox.id, Span::ms(60_000)).unwrap();
+    let Some((sandbox, mut spinner)) = stalled(&daemon) else { return };
     service.end(Signal::SIGKILL);
     drop(daemon);
     assert!(is_gone(&sandbox));
