@@ -47,7 +47,7 @@ impl Schedule {
             .any(|test| undelayed.cpus_during(test).is_none_or(|cpus| cpus > 0.7));
         let points = undelayed.census.iter().flat_map(|census| &census.threads).flat_map(|thread| &thread.points);
         let syncs = points.into_iter().any(|point| point.kind == harness_core::points::PointKind::Fsync);
-        let writes = syncs || undelayed.totals.disk_write_bytes > Some(1 << 20);
+        let writes = undelayed.totals.disk_write_bytes > Some(1 << 20);
         // Room for what it needs, but not for its page cache to grow.
         let tight = undelayed
             .totals
@@ -78,7 +78,18 @@ impl Schedule {
         add(traced, spared(&hogs), true, 0.12);
         add(true, spared(&hogs), false, 0.06);
         add(has(Limit::Quota), vec![quota.clone()], false, 0.04);
-        add(has(Limit::Io), vec![Load::Disk], false, if writes { 0.2 } else { 0.02 });
+        add(
+            has(Limit::Io),
+            vec![Load::Disk],
+            false,
+            if syncs {
+                0.6
+            } else if writes {
+                0.1
+            } else {
+                0.02
+            },
+        );
         add(true, vec![Load::Memory { max: tight }], false, 0.015);
         for service in
             ground.base.services.iter().map(|service| service.name.clone()).filter(|_| ground.can_slow_services)

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use clap::{Parser, Subcommand};
 
-use crate::commands::{doctor, hunt, profiles, report, run, runner, status, stop, verify};
+use crate::commands::{doctor, hunt, manual, profiles, report, run, runner, status, stop, verify};
 
 /// Reproduce, shrink and prove the fix of tests that fail only on a saturated machine
 #[derive(Parser)]
@@ -42,6 +42,10 @@ enum Command {
     Status(status::Args),
     /// End one of your sandboxes
     Stop(stop::Args),
+    /// Print a shell's completion script
+    Completions { shell: clap_complete::Shell },
+    /// Write the manual pages
+    Manual(manual::Args),
 }
 
 pub fn main() -> Result<i32> {
@@ -63,5 +67,7 @@ pub fn main() -> Result<i32> {
         Command::Doctor(args) => doctor::run(args),
         Command::Status(args) => status::run(args),
         Command::Stop(args) => stop::run(args),
+        Command::Completions { shell } => manual::completions(shell),
+        Command::Manual(args) => manual::run(args),
     }
 }

@@ -3,6 +3,7 @@
 pub mod doctor;
 pub mod hunt;
 mod learn;
+pub mod manual;
 pub mod options;
 pub mod profiles;
 pub mod report;

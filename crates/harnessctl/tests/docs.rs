@@ -1,0 +1,73 @@
+//! The examples in the documentation work as written.
+
+mod support;
+
+use support::{Project, binary};
+
+fn blocks<'a>(page: &'a str, language: &'a str) -> impl Iterator<Item = &'a str> {
+    page.split("```").skip(1).step_by(2).filter_map(move |block| block.strip_prefix(language)?.strip_prefix('\n'))
+}
+
+/// Runs each line in the example's folder. A line that should fail ends in `# exits N`.
+fn run_lines<'a>(lines: impl Iterator<Item = &'a str>, accepts: impl Fn(&str, i32, i32) -> bool) -> Project {
+    let project = Project::new();
+    project.example("");
+    let path = format!("{}:{}", binary().parent().unwrap().display(), std::env::var("PATH").unwrap());
+    for line in lines {
+        let expected = line.split_once("# exits ").map_or(0, |(_, status)| status.parse().unwrap());
+        let mut command = project.program("sh");
+        command.args(["-c", &line.replace("~/.local/state", "state")]).env("PATH", &path);
+        let run = project.finish(command.output().unwrap());
+        assert!(accepts(line, run.status, expected), "{line}\nexited {}:\n{}{}", run.status, run.stdout, run.stderr);
+    }
+    project
+}
+
+#[test]
+#[ignore = "its example is a flaky test, which needs an idle machine; CI runs it alone with --ignored"]
+fn the_walkthrough_leads_from_a_failure_to_a_proven_fix() {
+    let lines = blocks(include_str!("../../../docs/walkthrough.md"), "sh").flat_map(str::lines);
+    let project = run_lines(lines, |_, status, expected| status == expected);
+    assert!(project.read("report.html").contains("has not been delivered"));
+}
+
+#[test]
+fn shards_run_under_gnu_parallel_and_their_records_merge() {
+    if Project::new().program("parallel").arg("--version").output().is_err() {
+        return support::skip("GNU parallel is not installed");
+    }
+    let lines = blocks(include_str!("../../../docs/commands.md"), "sh").flat_map(str::lines);
+    // GNU parallel exits with the number of hunts that found something.
+    let project = run_lines(lines, |line, status, _| status <= if line.starts_with("parallel") { 2 } else { 0 });
+    assert_eq!(
+        std::fs::read_dir(project.path("state/harness/runs"))
+            .unwrap()
+            .flatten()
+            .filter(|run| run.path().is_dir())
+            .count(),
+        2
+    );
+}
+
+#[test]
+fn the_profiles_shown_are_valid() {
+    let pages = [
+        include_str!("../../../docs/profiles.md"),
+        include_str!("../../../docs/reports.md"),
+        include_str!("../../../docs/runner.md"),
+    ];
+    let profiles: Vec<&str> =
+        pages.iter().flat_map(|page| blocks(page, "toml")).filter(|text| !text.contains("[[runners]]")).collect();
+    assert!(profiles.len() >= 3);
+    for text in profiles {
+        Project::new().write("shown.toml", text).harnessctl("profiles show shown.toml", &[]).expect(0);
+    }
+}
+
+#[test]
+fn manual_pages_and_completions_know_every_verb() {
+    let project = Project::new();
+    project.harnessctl("manual man", &[]).expect(0);
+    assert!(project.read("man/harnessctl-hunt.1").contains("shard"));
+    assert!(project.harnessctl("completions bash", &[]).expect(0).stdout.contains("--until-fail"));
+}
