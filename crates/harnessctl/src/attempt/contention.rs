@@ -80,3 +80,12 @@ impl<'a> Contention<'a> {
         .collect()
     }
 }
+
+impl Drop for Contention<'_> {
+    /// The workers are waited for next, and a throttled one takes seconds to die.
+    fn drop(&mut self) {
+        if !self.neighbours.is_empty() || self.burner.is_some() {
+            let _ = self.leased.daemon.lift(self.leased.sandbox.id);
+        }
+    }
+}
