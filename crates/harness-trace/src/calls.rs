@@ -155,7 +155,7 @@ impl Call {
             (Self::Sleep(_) | Self::Poll(_) | Self::Epoll { .. }, 0) | (Self::FutexWait(_), TIMED_OUT) => {
                 Some(PointKind::Timer)
             }
-            (_, ..0) | (Self::FutexWake | Self::Reap, 0) => None,
+            (_, ..0) | (Self::Reap, 0) => None,
             (Self::FutexWake | Self::Send { .. }, _) => Some(PointKind::Notify),
             (Self::Fsync, _) => Some(PointKind::Fsync),
             _ => Some(PointKind::Wake),

@@ -12,6 +12,7 @@ mod ptrace;
 mod scopes;
 mod shield;
 mod sleeper;
+mod spin;
 mod tracer;
 
 pub use filter::Filter;

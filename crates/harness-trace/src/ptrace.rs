@@ -79,20 +79,30 @@ pub fn read_memory(tid: pid_t, address: u64, into: &mut [u8]) -> Option<()> {
     (read == remote.len).then_some(())
 }
 
-/// The next thread to stop or end, with its raw status; `None` if `limit` passes first.
-/// SIGCHLD must be blocked in every thread of this process.
-pub fn wait(limit: Option<Duration>) -> nix::Result<Option<(pid_t, i32)>> {
-    let flags = libc::__WALL | libc::WUNTRACED | if limit.is_some() { libc::WNOHANG } else { 0 };
+/// A thread that has stopped or ended, with its raw status.
+type Stop = nix::Result<Option<(pid_t, i32)>>;
+
+fn wait_with(flags: i32) -> Stop {
     let mut status = 0;
     // SAFETY: `status` is a valid place for the result.
-    match (Errno::result(unsafe { libc::waitpid(-1, &mut status, flags) }), limit) {
-        (Ok(0), Some(limit)) => {
-            let (child, limit) = (SigSet::from(Signal::SIGCHLD), TimeSpec::from(limit));
-            // SAFETY: both arguments are valid for the call, and no signal information is asked for.
-            unsafe { libc::sigtimedwait(child.as_ref(), std::ptr::null_mut(), limit.as_ref()) };
-            Ok(None)
-        }
-        (Err(Errno::EINTR), _) => Ok(None),
-        (result, _) => result.map(|tid| Some((tid, status))),
+    match Errno::result(unsafe { libc::waitpid(-1, &mut status, libc::__WALL | libc::WUNTRACED | flags) }) {
+        Ok(0) | Err(Errno::EINTR) => Ok(None),
+        result => result.map(|tid| Some((tid, status))),
     }
+}
+
+pub fn poll() -> Stop {
+    wait_with(libc::WNOHANG)
+}
+
+/// May return `None` before `limit` has passed. SIGCHLD must be blocked in every thread of this process.
+pub fn wait(limit: Option<Duration>) -> Stop {
+    let Some(limit) = limit else { return wait_with(0) };
+    let stop = poll()?;
+    if stop.is_none() {
+        let (child, limit) = (SigSet::from(Signal::SIGCHLD), TimeSpec::from(limit));
+        // SAFETY: both arguments are valid for the call, and no signal information is asked for.
+        unsafe { libc::sigtimedwait(child.as_ref(), std::ptr::null_mut(), limit.as_ref()) };
+    }
+    Ok(stop)
 }

@@ -25,6 +25,14 @@ pub struct Identity {
     pub ordinal: u32,
 }
 
+/// A hold that applies at a point.
+pub struct Due {
+    pub hold: usize,
+    pub wanted: Duration,
+    /// The thread's name, for people.
+    pub name: String,
+}
+
 /// A thread as one scope knows it.
 struct Member {
     seen: ThreadPoints,
@@ -126,15 +134,8 @@ impl Scopes {
         self.open.extract_if(.., |scope| chosen(scope)).map(census).collect()
     }
 
-    /// Notes a point. Returns the first hold that applies, its delay, and a name for the thread.
-    pub fn pass(
-        &mut self,
-        who: Identity,
-        kind: PointKind,
-        waited: Duration,
-        io: bool,
-        now: Duration,
-    ) -> Option<(usize, Duration, String)> {
+    /// Notes a point. Returns the first hold that applies.
+    pub fn pass(&mut self, who: Identity, kind: PointKind, waited: Duration, io: bool, now: Duration) -> Option<Due> {
         let mut chosen = None;
         for at in 0..self.open.len() {
             let Some(member) = self.member(at, who) else { continue };
@@ -152,7 +153,11 @@ impl Scopes {
                     && (hold.from..=hold.to.unwrap_or(u32::MAX)).contains(&occurrence)
             };
             if let (None, Some(index)) = (&chosen, holds.iter().copied().find(applies)) {
-                chosen = Some((index, self.holds[index].delay.0, format!("{}, {}", seen.process, seen.thread)));
+                chosen = Some(Due {
+                    hold: index,
+                    wanted: self.holds[index].delay.0,
+                    name: format!("{}, {}", seen.process, seen.thread),
+                });
             }
         }
         chosen

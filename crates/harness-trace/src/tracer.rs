@@ -15,8 +15,9 @@ use nix::unistd::Pid;
 use crate::calls::{Call, Timeout};
 use crate::names::process_label;
 use crate::ptrace::{self, Resume};
-use crate::scopes::{Identity, Process, Scopes};
+use crate::scopes::{Due, Identity, Process, Scopes};
 use crate::shield::Shield;
+use crate::spin::Spinner;
 
 const LONGEST_MARK: u64 = 64 << 10;
 
@@ -43,6 +44,8 @@ struct Thread {
     /// The call that it is in, or was in last, and since when.
     call: Option<(Call, Duration)>,
     shield: Option<Shield>,
+    /// The hold that applies when its call returns.
+    due: Option<Due>,
 }
 
 /// Reaps every child of this process; yields events until none is left.
@@ -57,6 +60,7 @@ pub struct Tracer {
     /// When each held thread is released.
     held: BTreeSet<(Duration, pid_t)>,
     events: VecDeque<Event>,
+    spinner: Spinner,
 }
 
 impl Tracer {
@@ -86,6 +90,7 @@ impl Tracer {
             budget: DelayBudget::new(Duration::ZERO),
             held: BTreeSet::new(),
             events: VecDeque::new(),
+            spinner: Spinner::default(),
         }
     }
 
@@ -112,7 +117,7 @@ impl Tracer {
                 process.threads_born
             };
             let identity = Identity { pid, tid, ordinal };
-            self.threads.insert(tid, Thread { identity, started: false, call: None, shield: None });
+            self.threads.insert(tid, Thread { identity, started: false, call: None, shield: None, due: None });
         }
         self.threads.get_mut(&tid)
     }
@@ -200,10 +205,17 @@ impl Tracer {
             return self.at_point(tid, PointKind::Wake, Duration::ZERO, true);
         }
         let (counting, now) = (self.scopes.any_open(), self.start.elapsed());
+        if call == Call::FutexWake {
+            // The commonest call of all. Counted on the way in, it needs a second stop only if it is held.
+            let who = self.thread(tid)?.identity;
+            self.thread(tid)?.due = Some(self.scopes.pass(who, PointKind::Notify, Duration::ZERO, false, now)?);
+            ptrace::resume(tid, Resume::ToCallExit, 0);
+            return Some(());
+        }
         let thread = self.thread(tid)?;
         let file_type = |fd| Some(std::fs::metadata(format!("/proc/{tid}/fd/{fd}")).ok()?.file_type());
         let mask_address = match call {
-            Call::FutexWake | Call::Fsync if !counting => return None,
+            Call::Fsync if !counting => return None,
             Call::Epoll { mask, .. } => Some(mask),
             Call::Await => Some(0),
             Call::Receive { fd } => match file_type(fd)? {
@@ -227,6 +239,9 @@ impl Tracer {
 
     fn on_call_exit(&mut self, tid: pid_t) -> Option<()> {
         let thread = self.threads.get_mut(&tid)?;
+        if let Some(due) = thread.due.take() {
+            return self.hold(tid, due);
+        }
         if let Some(shield) = thread.shield.take() {
             shield.lower(tid);
         }
@@ -249,8 +264,13 @@ impl Tracer {
 
     /// Returns `Some` if the thread is held.
     fn at_point(&mut self, tid: pid_t, kind: PointKind, waited: Duration, io: bool) -> Option<()> {
-        let (who, now) = (self.threads.get(&tid)?.identity, self.start.elapsed());
-        let (hold, wanted, name) = self.scopes.pass(who, kind, waited, io, now)?;
+        let due = self.scopes.pass(self.threads.get(&tid)?.identity, kind, waited, io, self.start.elapsed())?;
+        self.hold(tid, due)
+    }
+
+    /// Returns `Some` if the realism bound has room for it.
+    fn hold(&mut self, tid: pid_t, Due { hold, wanted, name }: Due) -> Option<()> {
+        let now = self.start.elapsed();
         // Scraps of the budget would only keep it empty.
         let length = Some(self.budget.available(now, wanted)).filter(|length| *length >= wanted / 2)?;
         self.budget.spend(now, length);
@@ -279,7 +299,8 @@ impl Iterator for Tracer {
     fn next(&mut self) -> Option<Event> {
         while self.events.is_empty() {
             let limit = self.release();
-            if let Some((tid, status)) = ptrace::wait(limit).ok()? {
+            let soon = self.traced.then(|| self.spinner.spin(|| ptrace::poll().ok()?)).flatten();
+            if let Some((tid, status)) = soon.map_or_else(|| ptrace::wait(limit), |stop| Ok(Some(stop))).ok()? {
                 self.on_status(tid, status);
             }
         }

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 use harness_core::profile::Profile;
+use harness_core::record::Outcome;
 use harness_search::{Baseline, Lab, Seen};
 
 use crate::attempt::Plan;
@@ -46,8 +47,18 @@ impl<'a, 's> Trials<'a, 's> {
         let steady = Profile { holds: Vec::new(), stalls: None, ..profile.clone() }.contends();
         let longest_delay = profile.realism_bound().0;
         let timeout = self.undelayed.map(|undelayed| undelayed * 10 + longest_delay * 4 + Duration::from_secs(30));
-        let (idle, label) = (!profile.contends(), Some(label.to_owned()));
-        let ran = self.session.attempt(Plan { label, idle, census, timeout, ..Plan::new(profile) })?;
+        let plan = Plan::new(profile.clone());
+        let ran = self.session.attempt(Plan {
+            label: Some(label.to_owned()),
+            idle: !profile.contends(),
+            census,
+            timeout,
+            ..plan
+        })?;
+        if self.undelayed.is_none() && matches!(ran.attempts[0].outcome, Outcome::Suspended(_)) {
+            // Everything else is sized from the undelayed attempt, so there must be one that counts.
+            return self.make(profile, label, census);
+        }
         if !ran.started {
             bail!("cannot run {}; check its name, PATH and permissions", self.options.command[0].display());
         }

@@ -11,6 +11,8 @@ use crate::format::Machine;
 
 /// Any effect smaller than this part is noise.
 const NEGLIGIBLE: f64 = 0.05;
+/// The part of a slowdown that may be left out. One more layer of workers would make every gap a turn longer.
+const SHORT_BY: f64 = 0.16;
 const MOST_WORKERS: f64 = 256.0;
 /// One burst of a neighbour and its pause: short, so that no test can run wholly within a pause.
 const CYCLE_MS: f64 = 200.0;
@@ -32,7 +34,7 @@ pub fn profile(minute: &Minute, here: Machine, faster_here: f64, bound: Span) ->
     let mut cpu = Cpu { cores: Some(minute.machine.cores), ..Cpu::default() };
     let period_ms = (minute[Measure::Period].or(0.1) * 1e3).round().clamp(1.0, 1000.0);
     let recorded = (minute[Measure::Quota].weight > 0.0).then(|| minute[Measure::Quota].or(0.0) / faster_here);
-    let shortfall = (reached < slowdown * (1.0 - 2.0 * NEGLIGIBLE)).then_some(breadth / slowdown);
+    let shortfall = (reached < slowdown * (1.0 - SHORT_BY)).then_some(breadth / slowdown);
     if let Some(quota) = recorded.into_iter().chain(shortfall).reduce(f64::min) {
         // The kernel grants no less than 1 ms a period.
         cpu.quota = Some((quota * 1e3).round().clamp((1e3 / period_ms).ceil() + 1.0, 1_024_000.0) / 1e3);
@@ -65,7 +67,7 @@ fn cpu_neighbour(slowdown: f64, breadth: f64, cores: f64) -> (Option<Neighbour>,
         return (None, slowdown);
     }
     let per_layer = breadth / cores;
-    let layers = ((slowdown * (1.0 - NEGLIGIBLE) - 1.0) / per_layer).ceil();
+    let layers = ((slowdown * (1.0 - SHORT_BY) - 1.0) / per_layer).ceil();
     let layers = layers.min((MOST_WORKERS / cores).floor()).max(1.0);
     let steady = 1.0 + layers * per_layer;
     // Pauses make up for the part of a layer that is too much.
