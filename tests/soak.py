@@ -21,7 +21,8 @@ SYS_PIDFD_GETFD = 438
 VICTIMS = {"client": b"run", "daemon": b"__daemon", "tracer": b"__keeper", "neighbour": b"__load"}
 PROFILES = {
     "stalls": 'extends = "ci-saturated"\n[stalls]\nlongest = "60ms"\n',
-    "holds": 'extends = "ci-saturated"\nstalls = "none"\n[[hold]]\nprocess = "*"\nthread = "*"\nto = 1\ndelay = "10ms"\n',
+    "holds": 'extends = "ci-saturated"\nstalls = "none"\n'
+    '[[hold]]\nprocess = "*"\nthread = "*"\nto = 1\ndelay = "10ms"\n',
 }
 COMMAND = "echo >>started; setsid sleep 1000 & sleep 0.02; kill $!"
 
@@ -65,7 +66,12 @@ def trial(harnessctl: str, folder: Path, draw: random.Random, longest_wait: floa
     (folder / "profile.toml").write_text(PROFILES[draw.choice(sorted(PROFILES))])
     victim, wait = draw.choice(sorted(VICTIMS)), draw.uniform(0, longest_wait)
     blow = draw.choice(["SIGKILL", "SIGTERM", *(["dropped connection"] if victim != "neighbour" else [])])
-    places = {"SOAK": folder, "TMPDIR": folder / "tmp", "XDG_STATE_HOME": folder, "HARNESS_STATE_DIR": folder / "daemon"}
+    places = {
+        "SOAK": folder,
+        "TMPDIR": folder / "tmp",
+        "XDG_STATE_HOME": folder,
+        "HARNESS_STATE_DIR": folder / "daemon",
+    }
     env = os.environ | {name: str(path) for name, path in places.items()}
     argv = [harnessctl, "run", "-p", "profile.toml", "--repeat", "3", "--idle", "0", "--", "sh", "-c", COMMAND]
     with (folder / "log").open("w") as log:

@@ -71,7 +71,9 @@ def replay(case: dict[str, Any], lane: Lane, count: int) -> tuple[int, int]:
     folder = lane.folder / "replays"
     if (lane.folder / SAVED).exists():
         argv = [lane.harnessctl, "run", "--profile", str(lane.folder / SAVED), "--repeat", str(count), "--idle", "0"]
-        subprocess.run([*argv, "--", *wrapped(case, folder)], cwd=lane.cwd, env=lane.env, capture_output=True, check=False)
+        subprocess.run(
+            [*argv, "--", *wrapped(case, folder)], cwd=lane.cwd, env=lane.env, capture_output=True, check=False
+        )
     failed = (file for file in folder.glob("*.status") if file.read_text().strip() != "0")
     return sum(bool(ASSERTION.search(file.with_suffix(".log").read_text(errors="replace"))) for file in failed), count
 
@@ -138,7 +140,11 @@ def print_tables(results: list[Result]) -> None:
         print(f"| {case} | {' | '.join(cells)} |")
     if replayed := [(result.case, result.replays) for result in flaky if result.replays]:
         weak = [f"{case} ({failed} of {count})" for case, (failed, count) in replayed if failed < 0.9 * count]
-        print(f"\nSaved profiles that fail 9 replays in 10: {len(replayed) - len(weak)} of {len(replayed)}", *weak, sep="\n")
+        print(
+            f"\nSaved profiles that fail 9 replays in 10: {len(replayed) - len(weak)} of {len(replayed)}",
+            *weak,
+            sep="\n",
+        )
 
 
 def main() -> None:
@@ -164,7 +170,11 @@ def main() -> None:
                     result = run_lane(case, contender, trial, folder, args)
                     (folder / "result.json").write_text(json.dumps(asdict(result)))
                     at = "no failure" if result.first_failure is None else f"{result.first_failure:.1f} s"
-                    print(f"{contender} {case['id']}: {at}, {result.attempts} attempts", result.assertion or "", flush=True)
+                    print(
+                        f"{contender} {case['id']}: {at}, {result.attempts} attempts",
+                        result.assertion or "",
+                        flush=True,
+                    )
 
     order = {case["id"]: index for index, case in enumerate(cases)}
     results = [Result(**json.loads(file.read_text())) for file in args.out.glob("*/*/result.json")]

@@ -19,7 +19,7 @@ PROFILES = {"plain": "", "traced": '[[hold]]\nprocess = "none"\nthread = "none"\
 def duration_ms(harnessctl: Path, case: dict[str, Any], profile: Path) -> float:
     report = profile.with_suffix(".json")
     env = os.environ | case["env"] | {"XDG_STATE_HOME": str(profile.parent)}
-    argv = [harnessctl, "run", "--profile", profile, "--json", report, "--", *case["command"]]
+    argv: list[str | Path] = [harnessctl, "run", "--profile", profile, "--json", report, "--", *case["command"]]
     subprocess.run(argv, cwd=case["cwd"], env=env, stdin=subprocess.DEVNULL, capture_output=True, check=False)
     return float(json.loads(report.read_text())["attempts"][0]["duration_ms"])
 
@@ -37,7 +37,9 @@ def main() -> None:
         for profile, text in zip(profiles, PROFILES.values(), strict=True):
             profile.write_text(text)
         for case in read_cases(args.cases):
-            pairs = [[duration_ms(args.harnessctl.resolve(), case, each) for each in profiles] for _ in range(args.pairs)]
+            pairs = [
+                [duration_ms(args.harnessctl.resolve(), case, each) for each in profiles] for _ in range(args.pairs)
+            ]
             plain, traced = (statistics.median(times) for times in zip(*pairs, strict=True))
             slowdowns.append(traced / plain - 1)
             print(f"| {case['id']} | {plain:.0f} ms | {traced:.0f} ms | {slowdowns[-1]:.0%} |", flush=True)

@@ -33,6 +33,7 @@ executables() { # CARGO-ARGUMENT...
 }
 # Optimised, because every instruction is emulated.
 executables --release --bins | xargs -d '\n' install -t "$stage"
+packaging/deb.sh "$stage" "$stage" >/dev/null
 if ((${#targets[@]})); then
     executables "${targets[@]}" | grep /deps/ | while read -r file; do
         name=${file##*/}

@@ -25,6 +25,11 @@ impl TestId {
     pub fn whole_command() -> Self {
         Self { file: String::new(), name: "(the command)".into() }
     }
+
+    /// In a profile, stands for every test.
+    pub fn any() -> Self {
+        Self { file: String::new(), name: crate::points::ANY.into() }
+    }
 }
 
 impl fmt::Display for TestId {

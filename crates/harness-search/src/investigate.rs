@@ -74,19 +74,18 @@ pub async fn investigate(oracle: Oracle, case: Case) -> End {
 /// failure that raised the suspicion is not counted. Unless `patient`, it gives
 /// up on a recipe that fails less often than not. The error is the controls' tally.
 async fn confirm(oracle: &Oracle, case: &Case, recipe: &Recipe, patient: bool) -> Result<Proof, Tally> {
-    // The undelayed attempt that began the hunt is the first control.
-    let mut without = Tally { failures: 0, attempts: u32::from(case.idle.failures == 0) };
+    // The undelayed attempts that began the hunt are the first controls.
+    let earlier = if case.idle.failures == 0 { case.idle.attempts.min(2) } else { 0 };
+    let mut without = Tally { failures: 0, attempts: earlier };
     let (mut with, mut points) = (Tally::default(), None);
     loop {
         let answer = oracle.replay(recipe).await;
         with.add(answer.failed);
         points = answer.points.filter(|_| answer.failed).or(points);
-        if with.failures > 0 {
+        if with.failures > 0 && !differ(case, with, without) {
             without.add(oracle.fails_without(recipe).await);
         }
-        // A test that is known to fail by itself gives chance many tries.
-        let suspicious = case.quick || case.idle.failures + without.failures > 0;
-        if with.p_exceeds(without) <= if suspicious { 0.002 } else { 0.03 } {
+        if differ(case, with, without) {
             return Ok(Proof {
                 recipe: recipe.clone(),
                 with,
@@ -102,6 +101,12 @@ async fn confirm(oracle: &Oracle, case: &Case, recipe: &Recipe, patient: bool) -
             return Err(without);
         }
     }
+}
+
+fn differ(case: &Case, with: Tally, without: Tally) -> bool {
+    // A test that is known to fail by itself gives chance many tries.
+    let suspicious = case.quick || case.idle.failures + without.failures > 0;
+    with.p_exceeds(without) <= if suspicious { 0.002 } else { 0.03 }
 }
 
 /// Tries variations on the best recipe so far, each until it first passes.
@@ -133,7 +138,7 @@ async fn climb(
 fn vary(recipe: &Recipe, bound_ms: f64, random: &mut fastrand::Rng) -> Recipe {
     let Some(delay) = recipe.delay() else {
         // Steady load has one thing to vary.
-        let loads = recipe.loads.iter().filter(|load| **load != Load::SpareStartUp || random.bool());
+        let loads = recipe.loads.iter().filter(|load| !matches!(load, Load::During(_)) || random.bool());
         return Recipe { loads: loads.cloned().collect(), holds: Vec::new() };
     };
     let factor = [0.5, 1.0, 1.5, 2.0, 4.0][random.usize(..5)];

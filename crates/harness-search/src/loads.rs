@@ -1,11 +1,11 @@
 //! Shares the hunt's time among holds and the loads that act on a whole attempt.
 
-use harness_core::record::Limit;
+use harness_core::record::{Limit, TestId};
 use harness_core::units::Bytes;
 
 use crate::recipe::{LEAST_SHARE, Load, Part, span};
 use crate::search::Ground;
-use crate::seen::Seen;
+use crate::seen::{Seen, TestSeen};
 
 /// A busy test this long is within five-fold of the usual time limits.
 const SLOW_TEST_MS: f64 = 600.0;
@@ -39,12 +39,12 @@ impl Schedule {
         let has = |limit| !ground.missing.contains(&limit);
         let cpus_used = undelayed.totals.cpu_usec.unwrap_or(0) as f64 / 1e3 / undelayed.duration_ms.max(1.0);
         let cores = (cpus_used as u32).clamp(1, ground.base.cpu.cores.unwrap_or(u32::MAX));
-        let is_slow = |test: &&crate::TestSeen| test.duration_ms > Some(SLOW_TEST_MS);
-        let computes = undelayed
-            .tests
-            .values()
-            .filter(is_slow)
-            .any(|test| undelayed.cpus_during(test).is_none_or(|cpus| cpus > 0.7));
+        let computes = |test: &TestSeen| {
+            test.duration_ms > Some(SLOW_TEST_MS) && undelayed.cpus_during(test).is_none_or(|cpus| cpus > 0.7)
+        };
+        let mut slow: Vec<_> =
+            undelayed.tests.iter().filter(|(_, test)| test.failed == Some(false) && computes(test)).collect();
+        slow.sort_by(|a, b| b.1.duration_ms.unwrap_or(0.0).total_cmp(&a.1.duration_ms.unwrap_or(0.0)));
         let points = undelayed.census.iter().flat_map(|census| &census.threads).flat_map(|thread| &thread.points);
         let syncs = points.into_iter().any(|point| point.kind == harness_core::points::PointKind::Fsync);
         let writes = undelayed.totals.disk_write_bytes > Some(1 << 20);
@@ -57,8 +57,10 @@ impl Schedule {
 
         let quota = Load::Quota { cores, percent: LEAST_SHARE };
         let hogs = Load::Hogs { cores, per_core: 100 / LEAST_SHARE - 1 };
-        let spared =
-            |load: &Load| [load.clone()].into_iter().chain(undelayed.marked.then_some(Load::SpareStartUp)).collect();
+        // Outside tests, steady load would mostly make the attempt longer.
+        let during = |load: &Load, test: &TestId| {
+            [load.clone()].into_iter().chain(undelayed.marked.then(|| Load::During(test.clone()))).collect()
+        };
         let base: Vec<Load> = Part::all_of(&ground.base).into_iter().map(Load::Base).collect();
         let steady = if has(Limit::Quota) { &quota } else { &hogs };
 
@@ -68,15 +70,17 @@ impl Schedule {
         };
         add(traced, Vec::new(), true, 1.0);
         add(!base.is_empty(), Vec::new(), false, 1.1);
-        add(computes, spared(steady), false, 0.7);
+        for (rank, (test, _)) in slow.into_iter().take(if undelayed.marked { 8 } else { 1 }).enumerate() {
+            add(true, during(steady, test), false, 0.7 / ((rank + 1) as f64).powi(2));
+        }
         add(
             has(Limit::Stalls),
             vec![Load::Stalls { length: span(0.0), test: None }],
             false,
             if traced { 0.12 } else { 1.0 },
         );
-        add(traced, spared(&hogs), true, 0.12);
-        add(true, spared(&hogs), false, 0.06);
+        add(traced, during(&hogs, &TestId::any()), true, 0.12);
+        add(true, during(&hogs, &TestId::any()), false, 0.06);
         add(has(Limit::Quota), vec![quota.clone()], false, 0.04);
         add(
             has(Limit::Io),

@@ -1,7 +1,7 @@
 //! The conditions that the search varies, and the profile that they amount to.
 
 use harness_core::points::Hold;
-use harness_core::profile::{Io, LoadFrom, Neighbour, NeighbourKind, Profile, Stalls};
+use harness_core::profile::{Io, Neighbour, NeighbourKind, Profile, Stalls};
 use harness_core::record::TestId;
 use harness_core::units::{Bytes, Rate, Span, short_ms};
 
@@ -33,8 +33,8 @@ pub enum Load {
         cores: u32,
         per_core: u32,
     },
-    /// The quota and the neighbours spare the runner's start-up.
-    SpareStartUp,
+    /// Keeps the quota and the neighbours to one test, or to any.
+    During(TestId),
     Stalls {
         length: Span,
         test: Option<TestId>,
@@ -108,7 +108,7 @@ impl Load {
         match self {
             Self::Base(part) => {
                 part.copy(base, profile);
-                profile.load_from = base.load_from;
+                profile.load_during.clone_from(&base.load_during);
             }
             Self::Quota { cores, percent } => {
                 (profile.cpu.cores, profile.cpu.period) = (Some(*cores), None);
@@ -118,7 +118,7 @@ impl Load {
                 profile.cpu.cores = Some(*cores);
                 profile.neighbours.push(Neighbour::steady(NeighbourKind::Cpu, cores * per_core));
             }
-            Self::SpareStartUp => profile.load_from = LoadFrom::FirstTest,
+            Self::During(test) => profile.load_during = Some(test.clone()),
             Self::Stalls { length, test } => profile.stalls = stalls_of(*length, test.clone()),
             Self::Disk => {
                 profile.io = Io { write: Some(Rate(Bytes::mib(10))), write_iops: Some(100), ..profile.io };
@@ -158,7 +158,7 @@ impl Load {
             Self::Hogs { cores: count, per_core } => {
                 format!("it shares {} with {} busy processes", cores(*count), count * per_core)
             }
-            Self::SpareStartUp => return None,
+            Self::During(_) => return None,
             Self::Stalls { length, .. } => {
                 format!("the whole command stalls for {} at a time", short_ms(length.as_ms()))
             }
@@ -180,7 +180,7 @@ impl Load {
             Self::Base(_) => "the base profile",
             Self::Quota { .. } => "a CPU quota",
             Self::Hogs { .. } => "CPU neighbours",
-            Self::SpareStartUp => return None,
+            Self::During(_) => return None,
             Self::Stalls { .. } => "stalls",
             Self::Disk => "a slow disk",
             Self::Memory { .. } => "memory pressure",
@@ -191,7 +191,7 @@ impl Load {
 
 impl Recipe {
     pub fn is_empty(&self) -> bool {
-        self.loads.iter().all(|load| *load == Load::SpareStartUp) && self.holds.is_empty()
+        self.loads.iter().all(|load| matches!(load, Load::During(_))) && self.holds.is_empty()
     }
 
     /// Its holds come first among the profile's.

@@ -141,9 +141,19 @@ impl Search {
         asking.sort_by(|a, b| a.0.cmp(&b.0));
         let loads_of = |request: &Request| if request.control { Vec::new() } else { request.recipe.loads.clone() };
 
+        // The loads that the most tests have waited longest for.
+        let demand = |request: &Request| -> u32 {
+            let alike = asking.iter().filter(|(_, other)| loads_of(other) == loads_of(request));
+            alike.map(|((served_in, _), _)| self.rounds.saturating_sub(*served_in).max(1)).sum()
+        };
         // Among many tests, replays must not crowd out the loads that have not had their turn.
         let exploring = self.tests.values().filter(|test| test.errand.is_none() && !test.is_settled()).count();
-        let (mut round, with_holds) = match asking.first().filter(|_| exploring < 3 || self.replayed < 5) {
+        let (mut round, with_holds) = match asking
+            .iter()
+            .rev()
+            .max_by_key(|(_, request)| demand(request))
+            .filter(|_| exploring < 3 || self.replayed < 8)
+        {
             Some((_, request)) => {
                 self.replayed += 1;
                 let loads = loads_of(request);
@@ -256,15 +266,18 @@ impl Search {
     fn suspect(&mut self, id: &TestId, mut suspect: Recipe, marked: bool) {
         let (bound_ms, is_test) =
             (self.bound_ms(), self.explorers.contains_key(&Some(id.clone())) || self.untraced.is_some());
+        let aim = (marked && is_test && *id != TestId::whole_command()).then(|| id.clone());
         for load in &mut suspect.loads {
-            if let Load::Stalls { test, .. } = load {
-                *test = (marked && is_test && *id != TestId::whole_command()).then(|| id.clone());
+            match (load, &aim) {
+                (Load::Stalls { test, .. }, _) => test.clone_from(&aim),
+                (Load::During(test), Some(aim)) => test.clone_from(aim),
+                _ => {}
             }
         }
         let (quick, first, seed) = (self.quick, self.ground.first, self.ground.seed.wrapping_add(self.rounds.into()));
         let test = self.tests.entry(id.clone()).or_default();
         let case = Case { suspect, idle: test.idle, bound_ms, quick, first, seed };
-        test.unconfirmed += 1;
+        (test.unconfirmed, test.served_in) = (test.unconfirmed + 1, self.rounds);
         test.errand.insert(Errand::new(|oracle| investigate(oracle, case))).advance(None);
     }
 

@@ -56,10 +56,10 @@ impl Shrinker<'_> {
                 let mut index = 0..;
                 let mut stays = || !dropped.contains(&index.next().unwrap_or_default());
                 candidate.holds.retain(|_| stays());
-                // Sparing the start-up makes a load milder, so it goes only when the load does.
-                candidate.loads.retain(|load| stays() || *load == Load::SpareStartUp);
+                // Keeping to one test makes a load milder, so it goes only when the load does.
+                candidate.loads.retain(|load| stays() || matches!(load, Load::During(_)));
                 let steady = candidate.loads.iter().any(|load| matches!(load, Load::Quota { .. } | Load::Hogs { .. }));
-                candidate.loads.retain(|load| steady || *load != Load::SpareStartUp);
+                candidate.loads.retain(|load| steady || !matches!(load, Load::During(_)));
                 if !candidate.is_empty() && candidate != self.proof.mildest {
                     self.keeps_failing(candidate).await;
                 }

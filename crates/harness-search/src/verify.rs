@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use harness_core::points::Hold;
-use harness_core::profile::{Found, LoadFrom, Profile};
+use harness_core::profile::{Found, Profile};
 use harness_core::record::{Conclusion, TestId};
 use harness_core::stats::{Tally, median, passes_to_prove};
 use harness_core::units::short_ms;
@@ -136,7 +136,8 @@ impl<L: Lab> Proof<'_, L> {
                 .holds
                 .iter_mut()
                 .map(|hold| &mut hold.test)
-                .chain(self.profile.stalls.iter_mut().map(|stalls| &mut stalls.test));
+                .chain(self.profile.stalls.iter_mut().map(|stalls| &mut stalls.test))
+                .chain([&mut self.profile.load_during]);
             aims.flatten().filter(|aim| aim.file == self.test.file).for_each(|aim| aim.file.clone_from(&moved.file));
             self.test = (*moved).clone();
         }
@@ -200,7 +201,7 @@ impl<L: Lab> Proof<'_, L> {
         let stalls = profile.stalls.is_some() || profile.services.iter().any(|service| service.stalls.is_some());
         seen.held_ms.len() == profile.holds.len()
             && (!stalls || seen.stalled_ms > 0.0)
-            && (profile.load_from == LoadFrom::Start || seen.marked)
+            && (profile.load_during.is_none() || seen.marked)
     }
 
     /// Returns false if the profile's conditions no longer reach the test.

@@ -12,7 +12,6 @@ mod ptrace;
 mod scopes;
 mod shield;
 mod sleeper;
-mod spin;
 mod tracer;
 
 pub use filter::Filter;

@@ -91,14 +91,10 @@ fn wait_with(flags: i32) -> Stop {
     }
 }
 
-pub fn poll() -> Stop {
-    wait_with(libc::WNOHANG)
-}
-
 /// May return `None` before `limit` has passed. SIGCHLD must be blocked in every thread of this process.
 pub fn wait(limit: Option<Duration>) -> Stop {
     let Some(limit) = limit else { return wait_with(0) };
-    let stop = poll()?;
+    let stop = wait_with(libc::WNOHANG)?;
     if stop.is_none() {
         let (child, limit) = (SigSet::from(Signal::SIGCHLD), TimeSpec::from(limit));
         // SAFETY: both arguments are valid for the call, and no signal information is asked for.

@@ -17,7 +17,6 @@ use crate::names::process_label;
 use crate::ptrace::{self, Resume};
 use crate::scopes::{Due, Identity, Process, Scopes};
 use crate::shield::Shield;
-use crate::spin::Spinner;
 
 const LONGEST_MARK: u64 = 64 << 10;
 
@@ -60,7 +59,6 @@ pub struct Tracer {
     /// When each held thread is released.
     held: BTreeSet<(Duration, pid_t)>,
     events: VecDeque<Event>,
-    spinner: Spinner,
 }
 
 impl Tracer {
@@ -90,7 +88,6 @@ impl Tracer {
             budget: DelayBudget::new(Duration::ZERO),
             held: BTreeSet::new(),
             events: VecDeque::new(),
-            spinner: Spinner::default(),
         }
     }
 
@@ -299,8 +296,7 @@ impl Iterator for Tracer {
     fn next(&mut self) -> Option<Event> {
         while self.events.is_empty() {
             let limit = self.release();
-            let soon = self.traced.then(|| self.spinner.spin(|| ptrace::poll().ok()?)).flatten();
-            if let Some((tid, status)) = soon.map_or_else(|| ptrace::wait(limit), |stop| Ok(Some(stop))).ok()? {
+            if let Some((tid, status)) = ptrace::wait(limit).ok()? {
                 self.on_status(tid, status);
             }
         }

@@ -47,9 +47,9 @@ pub struct Profile {
     /// The realism bound: no stall or hold is longer.
     #[serde(skip_serializing_if = "is_default")]
     pub bound: Option<Span>,
-    /// When the quota and the neighbours set in.
+    /// The quota and the neighbours apply only while this test runs. The name `*` is any test.
     #[serde(skip_serializing_if = "is_default")]
-    pub load_from: LoadFrom,
+    pub load_during: Option<TestId>,
     #[serde(skip_serializing_if = "is_default")]
     pub watch_env: Vec<String>,
     #[serde(skip_serializing_if = "is_default")]
@@ -75,15 +75,6 @@ pub struct Profile {
     /// Written by `hunt`, read by `verify`.
     #[serde(skip_serializing_if = "is_default")]
     pub found: Vec<Found>,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum LoadFrom {
-    #[default]
-    Start,
-    /// Spares the runner's start-up. Under a runner that does not mark its tests, the load never sets in.
-    FirstTest,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -1,15 +1,21 @@
-//! What acts on the command while it runs: the neighbours, the quota's onset, and the stalls.
+//! What acts on the command while it runs: the neighbours, the quota, and the stalls.
 
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::time::Duration;
 
 use anyhow::Result;
-use harness_core::profile::{LoadFrom, Profile};
+use harness_core::profile::Profile;
 use harness_core::protocol::{Member, Role};
-use harness_core::record::{Delay, Limit};
+use harness_core::record::{Delay, Limit, TestId};
+use nix::sys::signal::Signal;
 
 use super::{Leased, Setting};
 use crate::load::Worker;
+use crate::procs;
 use crate::stalls::{self, Target};
+
+/// Setting a quota refills it, so the load stays on between tests that follow each other closely.
+const LINGER: Duration = Duration::from_millis(30);
 
 pub struct Contention<'a> {
     profile: &'a Profile,
@@ -36,10 +42,10 @@ impl<'a> Contention<'a> {
 
     /// To be called once the members are in place, before the command starts.
     pub fn arm(&self) -> Result<()> {
-        match self.profile.load_from {
-            LoadFrom::Start => self.start_neighbours(),
-            LoadFrom::FirstTest => self.apply_quota(false)?,
+        if self.profile.load_during.is_some() {
+            return self.apply_quota(false);
         }
+        self.start_neighbours();
         Ok(())
     }
 
@@ -58,14 +64,39 @@ impl<'a> Contention<'a> {
     }
 
     /// Acts until `over` is set and this thread is unparked. Returns the stalls delivered.
-    pub fn drive(&mut self, mut target: Target, over: &AtomicBool) -> Result<Vec<Delay>> {
-        if self.profile.load_from == LoadFrom::FirstTest && target.await_first_test(over) {
-            self.apply_quota(true)?;
-            self.start_neighbours();
+    pub fn drive(&mut self, target: impl Fn() -> Target + Sync, over: &AtomicBool) -> Result<Vec<Delay>> {
+        let mut burner = self.burner.take();
+        let this = &*self;
+        let stalls = std::thread::scope(|scope| {
+            let follower =
+                this.profile.load_during.as_ref().map(|test| scope.spawn(|| this.follow(test, target(), over)));
+            let stalls = burner.as_mut().zip(this.profile.stalls.as_ref()).map(|(burner, stalls)| {
+                let style = stalls::Style::new(stalls, this.profile.realism_bound(), this.seed);
+                stalls::drive(style, target().expecting_marks(this.expect_marks), this.leased, burner, over)
+            });
+            follower.map(|follower| follower.join().expect("the load's driver panicked")).transpose()?;
+            stalls.transpose()
+        });
+        self.burner = burner;
+        Ok(stalls?.unwrap_or_default())
+    }
+
+    /// Keeps the quota and the neighbours to the time in which `test` runs.
+    fn follow(&self, test: &TestId, mut target: Target, over: &AtomicBool) -> Result<()> {
+        let pids: Vec<i32> = self.neighbours.iter().map(Worker::pid).collect();
+        let (mut on, mut last_seen) = (false, None);
+        while !over.load(SeqCst) {
+            let (now, first_time) = (target.clock.elapsed(), last_seen.is_none());
+            last_seen = target.is_running(test).then_some(now).or(last_seen);
+            if on != last_seen.is_some_and(|seen| now - seen < LINGER) {
+                on = !on;
+                self.apply_quota(on)?;
+                first_time.then(|| self.start_neighbours());
+                procs::signal_all(&pids, if on { Signal::SIGCONT } else { Signal::SIGSTOP });
+            }
+            std::thread::sleep(stalls::POLL);
         }
-        let (Some(burner), Some(stalls)) = (&mut self.burner, &self.profile.stalls) else { return Ok(Vec::new()) };
-        let style = stalls::Style::new(stalls, self.profile.realism_bound(), self.seed);
-        stalls::drive(style, target.expecting_marks(self.expect_marks), self.leased, burner, over)
+        Ok(())
     }
 
     /// Without these, the attempt met less contention than it says.

@@ -89,7 +89,7 @@ impl<'a> Execution<'a> {
         let (clock, over, root) = (Stopwatch::start(), AtomicBool::new(false), self.keeper.pid());
         let marks = self.collector.marks_path().to_owned();
         let (watched, stalls) = std::thread::scope(|scope| {
-            let (target, over) = (Target::new(root, Some(&marks), clock), &over);
+            let (target, over) = (|| Target::new(root, Some(&marks), clock), &over);
             let driver = contention.map(|contention| scope.spawn(move || contention.drive(target, over)));
             let call_off = || {
                 over.store(true, SeqCst);

@@ -22,7 +22,7 @@ pub use style::Style;
 pub use target::Target;
 use target::{Activity, Phase};
 
-const POLL: Duration = Duration::from_micros(500);
+pub const POLL: Duration = Duration::from_micros(500);
 /// Looking at every thread is dearer than looking for a mark.
 const POLL_IN_START_UP: Duration = Duration::from_millis(2);
 /// A stall bites only once the burner has run.

@@ -4,7 +4,6 @@ use std::collections::HashMap;
 use std::fs::File;
 use std::io::{BufRead, BufReader};
 use std::path::Path;
-use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::time::Duration;
 
 use harness_core::points::Mark;
@@ -13,7 +12,6 @@ use harness_trace::{Alarm, alarm_of};
 use nix::time::ClockId;
 use nix::unistd::Pid;
 
-use super::POLL;
 use crate::procs;
 use crate::signals::Stopwatch;
 
@@ -90,19 +88,14 @@ impl Target {
         }
     }
 
-    /// False if `over` was set first.
-    pub fn await_first_test(&mut self, over: &AtomicBool) -> bool {
-        while !self.marked && !over.load(SeqCst) {
-            std::thread::park_timeout(POLL);
-            self.read_marks();
-        }
-        !over.load(SeqCst)
+    pub fn is_running(&mut self, test: &TestId) -> bool {
+        self.read_marks();
+        self.running.contains(test) || (!self.running.is_empty() && *test == TestId::any())
     }
 
     /// With `only`, other tests count as time between tests.
     pub fn phase(&mut self, only: Option<&TestId>) -> Phase {
-        self.read_marks();
-        if self.running.iter().any(|running| only.is_none_or(|only| only == running)) {
+        if self.is_running(only.unwrap_or(&TestId::any())) {
             Phase::Testing
         } else if self.marked || only.is_some() {
             Phase::Between

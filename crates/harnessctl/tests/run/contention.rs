@@ -16,6 +16,25 @@ fn neighbours_reach_the_command_with_or_without_cgroups() {
 }
 
 #[test]
+fn a_load_that_is_kept_to_one_test_spares_the_others() {
+    let script = r#"
+import os, sys, time
+with open(os.environ["HARNESS_MARKS"], "a", buffering=1) as marks:
+    marks.write(f'B["","{sys.argv[1]}"]\n')
+    until = time.process_time() + 0.15
+    while time.process_time() < until: pass
+"#;
+    let project = Project::new();
+    project.write("one.toml", "load_during = { name = \"slow\" }\n[cpu]\nquota = 0.05\n");
+    let throttled = |name| {
+        let run = project.harnessctl("run -p one.toml --json report.json", &["python3", "-I", "-c", script, name]);
+        run.expect(0).attempt(0)["totals"]["throttled_usec"].as_u64().unwrap_or(0)
+    };
+    assert_eq!(throttled("other"), 0);
+    assert!(throttled("slow") > 0);
+}
+
+#[test]
 fn stalls_throttle_the_command() {
     let project = Project::new();
     project.write("stalls.toml", "[stalls]\nshortest = \"150ms\"\nlongest = \"200ms\"\n");
