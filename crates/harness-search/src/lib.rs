@@ -14,7 +14,6 @@ mod search;
 mod seen;
 mod sentence;
 mod shrink;
-mod slack;
 mod verify;
 
 pub use baseline::{Baseline, baseline};

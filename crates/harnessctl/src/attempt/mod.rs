@@ -6,13 +6,14 @@ mod sampler;
 mod sandbox;
 mod watch;
 
+use std::collections::HashSet;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::Result;
 use harness_core::points::Census;
 use harness_core::profile::Profile;
-use harness_core::record::Attempt;
+use harness_core::record::{Attempt, TestId};
 
 use crate::commands::options::Options;
 use crate::progress::Progress;
@@ -24,6 +25,8 @@ pub use sandbox::{Disks, Leased};
 
 /// Pull requests do not start in step.
 const LONGEST_STAGGER: Duration = Duration::from_millis(400);
+
+const MOST_MISSES: usize = 5;
 
 /// What to try.
 #[derive(Clone)]
@@ -113,5 +116,22 @@ pub fn run(plan: &Plan, setting: &Setting, sandbox: &Leased) -> Result<Ran> {
         ran.marked |= copy.marked;
     }
     ran.attempts[0].notes.extend(contention.deaths());
+    // A search tries much that misses, and says itself what it covered.
+    if plan.label.is_none() {
+        let missed = misses(&plan.profile, &ran.attempts[0]);
+        ran.attempts[0].notes.extend(missed);
+    }
     Ok(ran)
+}
+
+/// Conditions that were aimed at something that never came. Without this, the pass would look like a fix.
+fn misses(profile: &Profile, attempt: &Attempt) -> Vec<String> {
+    let reached: HashSet<usize> = attempt.delays.iter().filter_map(|delay| delay.hold).collect();
+    let holds = profile.holds.iter().enumerate().filter(|(index, _)| !reached.contains(index));
+    let holds =
+        holds.map(|(_, hold)| format!("the hold on `{}`, thread `{}`, was never reached", hold.process, hold.thread));
+    let aims = profile.load_during.iter().chain(profile.stalls.iter().flat_map(|stalls| &stalls.test));
+    let ran = |aim: &&TestId| **aim == TestId::any() || attempt.tests.iter().any(|test| test.id == **aim);
+    let aims = aims.filter(|aim| !ran(aim)).map(|aim| format!("the profile is aimed at {aim}, which did not run"));
+    holds.chain(aims).take(MOST_MISSES).collect()
 }

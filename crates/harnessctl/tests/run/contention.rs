@@ -55,6 +55,13 @@ fn holds_stay_within_the_realism_bound() {
 }
 
 #[test]
+fn a_hold_that_is_never_reached_is_named() {
+    let project = Project::new();
+    project.write("hold.toml", "[[hold]]\nprocess = \"server\"\nthread = \"main\"\ndelay = \"9ms\"\n");
+    project.shell("run -p hold.toml", "true").expect(0).says("the hold on `server`, thread `main`, was never reached");
+}
+
+#[test]
 fn a_command_that_only_starts_up_is_not_stalled() {
     let run = Project::new()
         .shell("run --set cpu=none --set neighbour=none", "n=0; while [ $n -lt 2000 ]; do n=$((n + 1)); done")

@@ -1,21 +1,22 @@
 //! Decides whether a failure that `hunt` found is fixed, or only hidden.
 
+mod margin;
+mod slack;
+
 use std::collections::BTreeMap;
 
 use harness_core::points::Hold;
 use harness_core::profile::{Found, Profile};
 use harness_core::record::{Conclusion, TestId};
-use harness_core::stats::{Tally, median, passes_to_prove};
+use harness_core::stats::{Tally, passes_to_prove};
 use harness_core::units::short_ms;
 
 use crate::baseline::Baseline;
-use crate::bisect::Bisect;
 use crate::conclusion::count;
 use crate::explore::Explorer;
 use crate::recipe::span;
 use crate::seen::Seen;
 use crate::sentence::{subject, thread_name};
-use crate::slack::{Waiting, classify, probes};
 
 /// The normal quantile of a one-sided 99% bound.
 const Z_99: f64 = 2.326_348;
@@ -226,98 +227,6 @@ impl<L: Lab> Proof<'_, L> {
             }
         });
         Ok(tally.attempts == needed)
-    }
-
-    /// Measures the margin of a test that still fails, which shows whether a change has only moved it.
-    fn explain_failure(&mut self) -> Step<(), L> {
-        let ([hold], Some(_)) = (&self.profile.holds.clone()[..], &self.explorer) else { return Ok(()) };
-        let mut search = Bisect::below(hold.delay.as_ms());
-        while let Some(ms) = search.next() {
-            match self.holding(hold, ms) {
-                Ok((_, failed)) => search.record(ms, failed),
-                // The verdict stands without the margin.
-                Err(Stop::Verdict(..)) => return Ok(()),
-                Err(error) => return Err(error),
-            }
-        }
-        self.details.push(format!("after: a margin of {}", short_ms(search.fails_ms)));
-        Ok(())
-    }
-
-    /// Holds single points for longer than the whole test takes, which no sleep in it can cover.
-    fn probe(&mut self) -> Step<(), L> {
-        let Some(explorer) = &self.explorer else { return Ok(()) };
-        let (points, bound_ms) = (probes(explorer, &self.profile.holds), self.profile.realism_bound().as_ms());
-        for _ in 0..2 {
-            let (seen, failed) = self.attempt(&self.profile.without_contention(), "no contention", true)?;
-            if failed {
-                return not_fixed(format!("not fixed: {} fails with no contention at all", subject(&self.test)));
-            }
-            self.idle_ms.push(self.duration_ms(&seen));
-        }
-        let idle_ms = median(self.idle_ms.clone()).unwrap_or_default();
-        let long_ms = (1.2 * idle_ms + 100.0).round();
-        let (mut margin, mut awaited) = (None, None);
-        for point in &points {
-            let (seen, failed) = self.holding(point, long_ms)?;
-            if failed {
-                margin = self.measure(point, long_ms, idle_ms)?.or(margin);
-            } else if awaited.is_none() && classify(long_ms, self.duration_ms(&seen) - idle_ms) == Waiting::OnSignal {
-                awaited = Some(point);
-            }
-        }
-        // How far the wait stretches before its own timeout ends it.
-        let mut survived_ms = long_ms;
-        if let (None, Some(point)) = (margin, awaited.or(points.first())) {
-            let far_ms = (4.0 * bound_ms).max(long_ms);
-            match self.holding(point, far_ms)?.1 {
-                true => margin = self.measure(point, far_ms, idle_ms)?,
-                false => survived_ms = far_ms,
-            }
-        }
-        self.details.extend((!points.is_empty()).then(|| match (margin, awaited) {
-            (Some(ms), _) => format!("after: it waits on a signal, ending later as the delay grows, and fails only at its timeout, a margin of {}", short_ms(ms)),
-            (None, Some(_)) => format!("after: it ends later as the delay grows, with a margin of more than {}", short_ms(survived_ms)),
-            (None, None) => format!("after: it no longer depends on the delayed threads, with a margin of more than {}", short_ms(survived_ms)),
-        }));
-        Ok(())
-    }
-
-    /// For a hold that failed the test: its margin, if that is a signal's timeout beyond the bound.
-    fn measure(&mut self, hold: &Hold, fails_ms: f64, idle_ms: f64) -> Step<Option<f64>, L> {
-        let (mut search, mut growth_ms) = (Bisect::below(fails_ms), 0.0);
-        // Half way first: a margin that matters here is rarely much smaller.
-        let mut next = Some((fails_ms / 2.0).round().max(1.0));
-        while let Some(ms) = next {
-            let (seen, failed) = self.holding(hold, ms)?;
-            search.record(ms, failed);
-            growth_ms = if failed { growth_ms } else { self.duration_ms(&seen) - idle_ms };
-            next = search.next();
-        }
-        let (name, who, margin) = (subject(&self.test), thread_name(hold, None), short_ms(search.fails_ms));
-        if search.fails_ms == fails_ms && !self.holding(hold, fails_ms)?.1 {
-            return inconclusive(format!(
-                "{name} failed once when {who} was {margin} late, and passed when that was repeated"
-            ));
-        }
-        let waiting = classify(search.passes_ms, growth_ms);
-        let within_bound = search.fails_ms <= self.profile.realism_bound().as_ms();
-        if waiting == Waiting::OnSignal && !within_bound {
-            return Ok(Some(search.fails_ms));
-        }
-        let (survived, growth) = (short_ms(search.passes_ms), short_ms(growth_ms.max(0.0)));
-        self.details.push(format!(
-            "after: a margin of {margin}; with {who} {survived} late it passed and took {growth} longer"
-        ));
-        match waiting {
-            Waiting::Sleeping => not_fixed(format!(
-                "only hidden: {name} sleeps instead of waiting on a signal, and fails when {who} is {margin} late"
-            )),
-            _ if within_bound => not_fixed(format!("not fixed: {name} fails when {who} is {margin} late")),
-            _ => inconclusive(format!(
-                "{name} fails when {who} is {margin} late, and its timing fits neither a sleep nor a signal"
-            )),
-        }
     }
 
     /// A fix moves the scheduling points, so the old holds may miss a fault that is still there.
