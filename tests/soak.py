@@ -6,6 +6,7 @@ import ctypes
 import json
 import os
 import random
+import re
 import signal
 import socket
 import subprocess
@@ -25,6 +26,7 @@ PROFILES = {
     '[[hold]]\nprocess = "*"\nthread = "*"\nto = 1\ndelay = "10ms"\n',
 }
 COMMAND = "echo >>started; setsid sleep 1000 & sleep 0.02; kill $!"
+TALLY = Counter[str]()
 
 
 def processes(folder: Path) -> dict[int, list[bytes]]:
@@ -39,7 +41,7 @@ def processes(folder: Path) -> dict[int, list[bytes]]:
 
 def cgroups(client: int) -> list[str]:
     folders = (folder for folder, _, _ in os.walk("/sys/fs/cgroup"))
-    return [folder for folder in folders if Path(folder).name.startswith(f"harness-{client}-")]
+    return [folder for folder in folders if re.fullmatch(rf"harness-(\d+-)?{client}-.*", Path(folder).name)]
 
 
 def drop_connections(pid: int) -> None:
@@ -77,6 +79,7 @@ def trial(harnessctl: str, folder: Path, draw: random.Random, longest_wait: floa
     with (folder / "log").open("w") as log:
         client = subprocess.Popen(argv, cwd=folder, env=env, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
     time.sleep(wait)
+    TALLY["blows fell while the run had cgroups"] += bool(cgroups(client.pid))
     targets = [pid for pid, words in processes(folder).items() if words[1:2] == [VICTIMS[victim]]]
     with suppress(OSError):
         for pid in targets[:1]:
@@ -121,7 +124,7 @@ def main() -> None:
         failed += bool(faults)
         for fault in faults:
             print(f"run {done.total()}, {what}: {fault}", flush=True)
-    print(*(f"{count:5} {what}" for what, count in sorted(done.items())), f"{attempts} attempts", sep="\n")
+    print(*(f"{count:5} {what}" for what, count in sorted((done + TALLY).items())), f"{attempts} attempts", sep="\n")
     print(f"soak: {done.total() - failed} passed, {failed} failed")
     sys.exit(failed > 0)
 
