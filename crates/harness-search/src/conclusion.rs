@@ -33,6 +33,11 @@ impl Search {
         }
     }
 
+    /// Causes whose confirmation was under way. They are worth saving, but are no findings.
+    pub fn leads(&self) -> Vec<Finding> {
+        self.tests.iter().filter_map(|(id, test)| Some(self.finding(id, &test.lead()?))).collect()
+    }
+
     /// Also the exit status.
     pub fn conclusion(&self) -> (Conclusion, i32) {
         let proofs = self.tests.iter().filter_map(|(id, test)| Some((id, test.proof.as_ref()?)));
@@ -67,6 +72,9 @@ impl Search {
         let (headline, status) = match (findings.len(), fail_idle.len()) {
             (0, 0) if self.delayed == 0 => {
                 ("no delayed attempt finished; give the hunt a longer --budget".to_owned(), 3)
+            }
+            (0, 0) if !self.leads().is_empty() => {
+                (format!("a failure came back, but {attempts} were too few to confirm its cause"), 0)
             }
             (0, 0) => (format!("not reproduced in {attempts}"), 0),
             (0, broken) => {

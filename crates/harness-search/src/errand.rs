@@ -26,7 +26,7 @@ pub struct Answer {
     pub points: Option<ThreadPoints>,
 }
 
-/// A confirmed cause.
+/// A cause, and the replays that show it.
 #[derive(Clone, Debug)]
 pub struct Proof {
     pub recipe: Recipe,
@@ -43,6 +43,7 @@ struct Exchange {
     request: Option<Request>,
     answer: Option<Answer>,
     proof: Option<Proof>,
+    lead: Option<Proof>,
 }
 
 #[derive(Clone, Default)]
@@ -64,6 +65,11 @@ impl Oracle {
 
     pub async fn fails_without(&self, recipe: &Recipe) -> bool {
         self.ask(recipe, true).await.failed
+    }
+
+    /// A cause that the replays so far bear out, though too few to confirm it.
+    pub fn hint(&self, lead: Option<Proof>) {
+        self.0.borrow_mut().lead = lead;
     }
 
     /// The best that is known so far, in case the hunt ends now.
@@ -95,6 +101,10 @@ impl<T> Errand<T> {
             Poll::Ready(end) => Some(end),
             Poll::Pending => None,
         }
+    }
+
+    pub fn lead(&self) -> Option<Proof> {
+        self.oracle.0.borrow().lead.clone()
     }
 
     /// What it has published since the last call.

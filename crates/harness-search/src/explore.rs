@@ -71,12 +71,14 @@ fn weight(thread: &ThreadPoints, census: &Census) -> f64 {
             as f64;
 
     match thread.relation {
-        Relation::Own => 1.15,
+        // Most races are lost by a peer that is late.
+        Relation::Own => 0.95,
         Relation::Outside => own * 0.12,
         Relation::Family if in_test => own,
-        // Without marks, shells and other plumbing are in the count too. They pass few points and set no timers.
+        // Without marks, shells and other plumbing are in the count too. They have one thread and set no timers.
         Relation::Family if sleeps(thread) => own * 1.5,
-        Relation::Family => own * (thread.points.len() as f64 / 40.0).clamp(0.1, 1.0),
+        Relation::Family if census.threads.iter().filter(|other| other.process == thread.process).count() > 1 => own,
+        Relation::Family => own * (thread.points.len() as f64 / 100.0).min(1.0),
     }
 }
 
@@ -184,24 +186,38 @@ impl Explorer {
         };
         let share = |count: usize| self.bound_ms / count.max(1) as f64;
 
-        let timers = points.iter().filter(|point| point.kind == PointKind::Timer).count();
-        let all_timers = (timers > 0).then(|| hold(Some(PointKind::Timer), 1, None, share(timers)));
-        let all_points = hold(None, 1, None, share(points.len()));
-        let broad = if sleeps(thread) { [all_timers, Some(all_points)] } else { [Some(all_points), all_timers] };
+        let all_of = |kind| {
+            let count = points.iter().filter(|point| point.kind == kind).count();
+            (count > 0).then(|| hold(Some(kind), 1, None, share(count)))
+        };
+        let (timers, spawns) = (all_of(PointKind::Timer), all_of(PointKind::Spawned));
+        let all_points = Some(hold(None, 1, None, share(points.len())));
+        let has_peers = self.threads.iter().any(|other| other.seen.relation == Relation::Family && other.weight >= 0.5);
+        // A test with peers mostly sleeps to give them time, and a longer sleep only helps it.
+        let (broad, late) = match thread.relation {
+            Relation::Own if has_peers => ([spawns, all_points], timers),
+            _ if sleeps(thread) => ([timers, all_points], spawns),
+            _ => ([all_points, timers], spawns),
+        };
 
         // The longest waits first: their ends are where the test expects something to have happened.
         let mut waits: Vec<usize> = (0..points.len()).filter(|at| is_real_wait(&points[*at])).collect();
         waits.sort_by(|a, b| points[*b].waited_ms.total_cmp(&points[*a].waited_ms));
-        let mut singles = waits.into_iter().map(|at| {
+        let singles = waits.into_iter().map(|at| {
             let kind = points[at].kind;
             let occurrence = points[..=at].iter().filter(|point| point.kind == kind).count();
             hold(Some(kind), occurrence, Some(occurrence), self.bound_ms)
         });
-        let widths = std::iter::successors(Some(points.len()), |width| (*width > 1).then(|| width.div_ceil(2))).skip(1);
-        // Later windows first, since a test sets up before it asserts.
+        let mut singles = late.into_iter().chain(singles);
+        let widths =
+            std::iter::successors(Some(points.len().div_ceil(4)), |width| (*width > 1).then(|| width.div_ceil(2)));
         let mut windows = widths.flat_map(|width| {
-            let starts = (0..points.len()).step_by(width).rev();
-            starts.map(move |start| hold(None, start + 1, Some(start + width), share(width).min(enough)))
+            let mut starts: Vec<usize> = (0..points.len()).step_by(width).collect();
+            if self.scope.is_none() {
+                // The early points are the command's start-up.
+                starts.reverse();
+            }
+            starts.into_iter().map(move |start| hold(None, start + 1, Some(start + width), share(width).min(enough)))
         });
         let mut turn = 0;
         let narrow = std::iter::from_fn(|| {

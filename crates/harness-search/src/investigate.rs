@@ -82,18 +82,24 @@ async fn confirm(oracle: &Oracle, case: &Case, recipe: &Recipe, patient: bool) -
         let answer = oracle.replay(recipe).await;
         with.add(answer.failed);
         points = answer.points.filter(|_| answer.failed).or(points);
+        let proof = |without| Proof {
+            recipe: recipe.clone(),
+            with,
+            without,
+            margin_ms: None,
+            mildest: recipe.clone(),
+            points: points.clone(),
+        };
+        let hint = |without: Tally| {
+            oracle.hint((with.failures > with.passes() && without.failures == 0).then(|| proof(without)))
+        };
+        hint(without);
         if with.failures > 0 && !differ(case, with, without) {
             without.add(oracle.fails_without(recipe).await);
+            hint(without);
         }
         if differ(case, with, without) {
-            return Ok(Proof {
-                recipe: recipe.clone(),
-                with,
-                without,
-                margin_ms: None,
-                mildest: recipe.clone(),
-                points,
-            });
+            return Ok(proof(without));
         }
         let weak = with.passes() > if patient { 5 + 3 * with.failures } else { 1 + with.failures / 2 };
         let alike = without.failures > 1 && without.failures * 2 >= with.failures;

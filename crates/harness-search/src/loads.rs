@@ -134,8 +134,8 @@ impl Schedule {
         Some(Choice { arm: index, loads, with_holds: arm.with_holds })
     }
 
-    /// Slow loads get fewer turns.
+    /// Slow loads get fewer turns. `duration_ms` leaves out the delay, which any turn may spend.
     pub fn charge(&mut self, arm: usize, duration_ms: f64) {
-        self.arms[arm].spent += (duration_ms / self.undelayed_ms).sqrt() - 1.0;
+        self.arms[arm].spent += (duration_ms / self.undelayed_ms).max(1.0).sqrt() - 1.0;
     }
 }

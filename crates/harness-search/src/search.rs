@@ -60,6 +60,10 @@ impl Test {
         self.errand.is_none() && (proven || self.is_broken())
     }
 
+    pub fn lead(&self) -> Option<Proof> {
+        self.errand.as_ref().filter(|_| self.proof.is_none())?.lead()
+    }
+
     pub fn is_under_investigation(&self) -> bool {
         self.errand.is_some()
     }
@@ -210,7 +214,9 @@ impl Search {
     /// Takes in an attempt. Unless it ran `alone`, it can raise a suspicion and nothing more.
     /// Returns whether what has been found has changed.
     pub fn observe(&mut self, round: &Round, seen: &Seen, alone: bool) -> bool {
-        round.arm.into_iter().for_each(|arm| self.schedule.charge(arm, seen.duration_ms));
+        round.arm.into_iter().for_each(|arm| {
+            self.schedule.charge(arm, seen.duration_ms - seen.stalled_ms - seen.held_ms.values().sum::<f64>())
+        });
         let delivered: Vec<&Hold> = seen.held_ms.keys().filter_map(|index| round.recipe.holds.get(*index)).collect();
         if seen.counts && !(round.recipe.loads.is_empty() && delivered.is_empty()) {
             self.delayed += 1;

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use harness_core::profile::{Profile, Stalls};
-use harness_core::record::{RunKind, TestId};
+use harness_core::record::{Finding, RunKind, TestId};
 use harness_core::units::{Bytes, Rate};
 use harness_search::{Ground, Round, Search};
 
@@ -83,7 +83,7 @@ pub fn run(args: Args) -> Result<i32> {
                 });
                 for (round, seen) in rounds.iter().zip(seen) {
                     if search.observe(round, &seen?, rounds.len() == 1) {
-                        publisher.publish(&search)?;
+                        publisher.publish(&search, Vec::new())?;
                     }
                 }
             }
@@ -91,7 +91,7 @@ pub fn run(args: Args) -> Result<i32> {
         };
         // What was found is reported even if the hunt then broke down.
         let hunted = hunt();
-        let status = publisher.publish(&search)?;
+        let status = publisher.publish(&search, search.leads())?;
         hunted.map(|()| signals::interrupted().filter(|_| status != 1).map_or(status, |signal| 128 + signal))
     })
 }
@@ -126,8 +126,8 @@ struct Publisher<'a, 's> {
 }
 
 impl Publisher<'_, '_> {
-    /// Returns the exit status as things stand.
-    fn publish(&mut self, search: &Search) -> Result<i32> {
+    /// Saves `leads` after the findings. Returns the exit status as things stand.
+    fn publish(&mut self, search: &Search, leads: Vec<Finding>) -> Result<i32> {
         let (mut conclusion, status) = search.conclusion();
         for finding in conclusion.findings.iter().filter(|finding| self.announced.insert(finding.test.clone())) {
             let (with, without) = (finding.with_delay, finding.without_delay);
@@ -135,10 +135,18 @@ impl Publisher<'_, '_> {
                 .progress
                 .news(&format!("reproduced {}: {with} failed with the delay, {without} without", finding.test));
         }
-        let paths = self.saved.as_ref().map(|saved| saved.write(&conclusion.findings)).transpose();
-        let lines = conclusion.findings.iter().zip(paths.iter().flatten().flatten());
-        let lines: Vec<String> =
-            lines.map(|(finding, path)| format!("saved {} for {}", path.display(), finding.test)).collect();
+        let all = [&conclusion.findings[..], &leads].concat();
+        let paths = self.saved.as_ref().map(|saved| saved.write(&all)).transpose();
+        let line = |(index, (finding, path)): (usize, (&Finding, &PathBuf))| match index < conclusion.findings.len() {
+            true => format!("saved {} for {}", path.display(), finding.test),
+            false => format!(
+                "saved {}, unconfirmed ({} replays failed): {}",
+                path.display(),
+                finding.with_delay,
+                finding.sentence
+            ),
+        };
+        let lines: Vec<String> = all.iter().zip(paths.iter().flatten().flatten()).enumerate().map(line).collect();
         conclusion.details.splice(..0, lines);
         self.session.conclude(conclusion);
         paths.map(|_| status)
