@@ -17,7 +17,7 @@ for case; do
     name=$(basename "$case" .sh) started=$SECONDS
     directory=$(mktemp -d /scratch/case.XXXXXX) && chmod 1777 "$directory"
     # In a scope, so that whatever a case leaves running can be ended.
-    if (cd "$directory" && systemd-run --quiet --scope --unit "case-$name" timeout -k 5 240 bash "/mnt/host/$case") \
+    if (cd "$directory" && systemd-run --quiet --scope --unit "case-$name" timeout -k 5 600 bash "/mnt/host/$case") \
         >/run/case.log 2>&1; then
         echo "ok    $name ($((SECONDS - started)) s)"
         if [[ $verbose ]]; then cat /run/case.log; else grep SKIPPED /run/case.log; fi

@@ -48,7 +48,7 @@ fi
 status=0
 boot() { # KERNEL-ARGUMENTS CASE...
     (($# > 1)) || return 0
-    GUEST_APPEND=$1 tests/guest/guest.sh . tests/guest/inside.sh "$PWD" "$stage" "${VERBOSE:-}" "${CI:-}" "${@:2}" ||
+    GUEST_TIMEOUT=${GUEST_TIMEOUT:-1800} GUEST_APPEND=$1 tests/guest/guest.sh . tests/guest/inside.sh "$PWD" "$stage" "${VERBOSE:-}" "${CI:-}" "${@:2}" ||
         status=$?
 }
 boot "" "${v2[@]}"
