@@ -47,6 +47,8 @@ pub enum PointKind {
     Timer,
     /// It wakes because what it waited for has happened.
     Wake,
+    /// Its busy event loop glances at its descriptors without waiting.
+    Poll,
     /// It has woken another thread.
     Notify,
     /// It has finished an fsync.

@@ -186,18 +186,21 @@ impl Explorer {
         };
         let share = |count: usize| self.bound_ms / count.max(1) as f64;
 
+        // Where an attempt is over in moments, the whole bound would make each of the first tries many times dearer.
+        let thrifty =
+            |count: usize| (3.0 * (self.began_ms + self.duration_ms) + 30.0).min(self.bound_ms) / count as f64;
         let all_of = |kind| {
             let count = points.iter().filter(|point| point.kind == kind).count();
-            (count > 0).then(|| hold(Some(kind), 1, None, share(count)))
+            (count > 0).then(|| hold(Some(kind), 1, None, thrifty(count)))
         };
-        let (timers, spawns) = (all_of(PointKind::Timer), all_of(PointKind::Spawned));
-        let all_points = Some(hold(None, 1, None, share(points.len())));
+        let [timers, spawns, wakes] = [PointKind::Timer, PointKind::Spawned, PointKind::Wake].map(all_of);
+        let all_points = Some(hold(None, 1, None, thrifty(points.len())));
         let has_peers = self.threads.iter().any(|other| other.seen.relation == Relation::Family && other.weight >= 0.5);
         // A test with peers mostly sleeps to give them time, and a longer sleep only helps it.
         let (broad, late) = match thread.relation {
-            Relation::Own if has_peers => ([spawns, all_points], timers),
-            _ if sleeps(thread) => ([timers, all_points], spawns),
-            _ => ([all_points, timers], spawns),
+            Relation::Own if has_peers => ([spawns, wakes], [all_points, timers]),
+            _ if sleeps(thread) => ([timers, all_points], [wakes, spawns]),
+            _ => ([all_points, timers], [wakes, spawns]),
         };
 
         // The longest waits first: their ends are where the test expects something to have happened.
@@ -208,7 +211,7 @@ impl Explorer {
             let occurrence = points[..=at].iter().filter(|point| point.kind == kind).count();
             hold(Some(kind), occurrence, Some(occurrence), self.bound_ms)
         });
-        let mut singles = late.into_iter().chain(singles);
+        let mut singles = late.into_iter().flatten().chain(singles);
         let widths =
             std::iter::successors(Some(points.len().div_ceil(4)), |width| (*width > 1).then(|| width.div_ceil(2)));
         let mut windows = widths.flat_map(|width| {
@@ -222,7 +225,7 @@ impl Explorer {
         let mut turn = 0;
         let narrow = std::iter::from_fn(|| {
             turn += 1;
-            if turn % 3 == 0 {
+            if turn % 2 == 0 {
                 singles.next().or_else(|| windows.next())
             } else {
                 windows.next().or_else(|| singles.next())

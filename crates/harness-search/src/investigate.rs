@@ -8,6 +8,7 @@ use crate::shrink::shrink;
 
 /// Replays that measure the rate of the profile that is saved.
 const FINAL_REPLAYS: u32 = 10;
+const MOST_CLIMBS: usize = 3;
 const LONGEST_CONFIRMATION: u32 = 24;
 
 pub struct Case {
@@ -26,7 +27,7 @@ pub struct Case {
 pub enum End {
     /// The published proof stands.
     Proven,
-    /// The failure did not come back, or not more often than without the delay.
+    /// The failure did not come back, or not more often than without the delay. What was published is void.
     Unproven,
 }
 
@@ -56,14 +57,20 @@ pub async fn investigate(oracle: Oracle, case: Case) -> End {
     let mut candidates = shrink(&oracle, &mut proof, case.bound_ms).await;
     candidates.push(proof.recipe.clone());
     candidates.dedup();
-    for candidate in &candidates {
-        if measure(&oracle, candidate, &mut proof).await {
-            return End::Proven;
+    let mut candidates = candidates.into_iter();
+    for _ in 0..candidates.len() + MOST_CLIMBS {
+        let candidate = match candidates.next() {
+            Some(candidate) => candidate,
+            None => {
+                climb(&oracle, &case, &proof.recipe, 16, 6, &mut random).await.unwrap_or_else(|| proof.recipe.clone())
+            }
+        };
+        let dependable = measure(&oracle, &candidate, &mut proof).await;
+        // The controls went on, and may show that the confirmation was luck.
+        if proof.without.failures > 0 && !differ(&case, proof.with, proof.without) {
+            return End::Unproven;
         }
-    }
-    for _ in 0..3 {
-        let better = climb(&oracle, &case, &proof.recipe, 16, 6, &mut random).await;
-        if measure(&oracle, &better.unwrap_or_else(|| proof.recipe.clone()), &mut proof).await {
+        if dependable {
             break;
         }
     }

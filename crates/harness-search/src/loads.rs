@@ -9,6 +9,8 @@ use crate::seen::{Seen, TestSeen};
 
 /// A busy test this long is within five-fold of the usual time limits.
 const SLOW_TEST_MS: f64 = 600.0;
+/// Load lengthens a busy test this long by more than the realism bound lets holds do.
+const BUSY_TEST_MS: f64 = 200.0;
 
 struct Arm {
     loads: Vec<Load>,
@@ -39,11 +41,16 @@ impl Schedule {
         let has = |limit| !ground.missing.contains(&limit);
         let cpus_used = undelayed.totals.cpu_usec.unwrap_or(0) as f64 / 1e3 / undelayed.duration_ms.max(1.0);
         let cores = (cpus_used as u32).clamp(1, ground.base.cpu.cores.unwrap_or(u32::MAX));
-        let computes = |test: &TestSeen| {
-            test.duration_ms > Some(SLOW_TEST_MS) && undelayed.cpus_during(test).is_none_or(|cpus| cpus > 0.7)
+        let computes = |test: &TestSeen, least_ms| {
+            test.duration_ms > Some(least_ms) && undelayed.cpus_during(test).is_none_or(|cpus| cpus > 0.7)
         };
-        let mut slow: Vec<_> =
-            undelayed.tests.iter().filter(|(_, test)| test.failed == Some(false) && computes(test)).collect();
+        let busy = undelayed.tests.values().filter(|test| undelayed.marked && computes(test, BUSY_TEST_MS)).count();
+        let busy_share = busy as f64 / undelayed.tests.len().max(1) as f64;
+        let mut slow: Vec<_> = undelayed
+            .tests
+            .iter()
+            .filter(|(_, test)| test.failed == Some(false) && computes(test, SLOW_TEST_MS))
+            .collect();
         slow.sort_by(|a, b| b.1.duration_ms.unwrap_or(0.0).total_cmp(&a.1.duration_ms.unwrap_or(0.0)));
         let points = undelayed.census.iter().flat_map(|census| &census.threads).flat_map(|thread| &thread.points);
         let syncs = points.into_iter().any(|point| point.kind == harness_core::points::PointKind::Fsync);
@@ -79,7 +86,7 @@ impl Schedule {
             false,
             if traced { 0.12 } else { 1.0 },
         );
-        add(traced, during(&hogs, &TestId::any()), true, 0.12);
+        add(traced, during(&hogs, &TestId::any()), true, 0.12 + 0.3 * busy_share.powi(2));
         add(true, during(&hogs, &TestId::any()), false, 0.06);
         add(has(Limit::Quota), vec![quota.clone()], false, 0.04);
         add(

@@ -319,6 +319,7 @@ impl Search {
         if let Some(end) = end {
             test.errand = None;
             test.proofs += u32::from(end == End::Proven);
+            return (test.proofs == 0 && test.proof.take().is_some()) || changed;
         }
         changed
     }

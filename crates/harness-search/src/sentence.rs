@@ -39,7 +39,10 @@ pub fn thread_name(hold: &Hold, comm: Option<&str>) -> String {
 
 fn clause(test: &TestId, hold: &Hold, points: Option<&ThreadPoints>) -> String {
     let (who, late) = (thread_name(hold, points.map(|thread| thread.comm.as_str())), short_ms(hold.delay.as_ms()));
-    let single = hold.to == Some(hold.from);
+    let of_kind = |thread: &ThreadPoints| {
+        thread.points.iter().filter(|point| hold.at.is_none_or(|kind| kind == point.kind)).count()
+    };
+    let single = hold.to == Some(hold.from) || points.is_some_and(|thread| of_kind(thread) == hold.from as usize);
     let point = points.filter(|_| single).and_then(|thread| {
         thread.points.iter().filter(|point| hold.at.is_none_or(|kind| kind == point.kind)).nth(hold.from as usize - 1)
     });
@@ -50,7 +53,7 @@ fn clause(test: &TestId, hold: &Hold, points: Option<&ThreadPoints>) -> String {
         Some(PointKind::Wake) => format!("wakes {late} late"),
         Some(PointKind::Notify) => format!("pauses {late} after it writes to or wakes a peer"),
         Some(PointKind::Fsync) => format!("returns {late} late from fsync"),
-        None => format!("runs {late} late"),
+        Some(PointKind::Poll) | None => format!("runs {late} late"),
     };
     let when = match (point, &hold.test) {
         (_, Some(other)) if other != test => format!(" during `{}`", other.name),

@@ -199,7 +199,7 @@ impl Tracer {
         let call = Call::decode(info.number_or_result, &info.args)?;
         if call.timeout() == Timeout::Milliseconds(0) {
             // A busy event loop only glances at its descriptors, and one stop is enough for that.
-            return self.at_point(tid, PointKind::Wake, Duration::ZERO, true);
+            return self.at_point(tid, PointKind::Poll, Duration::ZERO, true);
         }
         let (counting, now) = (self.scopes.any_open(), self.start.elapsed());
         if call == Call::FutexWake {
