@@ -34,6 +34,8 @@ pub struct Explorer {
     pub began_ms: f64,
     pub duration_ms: f64,
     pub threads: Vec<Thread>,
+    /// Try short delays first.
+    pub thrifty: bool,
     bound_ms: f64,
     seed: u64,
     shard: Shard,
@@ -89,6 +91,7 @@ impl Explorer {
             began_ms: 0.0,
             duration_ms: f64::MAX,
             threads: Vec::new(),
+            thrifty: true,
             bound_ms,
             seed,
             shard,
@@ -187,8 +190,8 @@ impl Explorer {
         let share = |count: usize| self.bound_ms / count.max(1) as f64;
 
         // Where an attempt is over in moments, the whole bound would make each of the first tries many times dearer.
-        let thrifty =
-            |count: usize| (3.0 * (self.began_ms + self.duration_ms) + 30.0).min(self.bound_ms) / count as f64;
+        let first_ms = if self.thrifty { 3.0 * (self.began_ms + self.duration_ms) + 30.0 } else { self.bound_ms };
+        let thrifty = |count: usize| first_ms.min(self.bound_ms) / count as f64;
         let all_of = |kind| {
             let count = points.iter().filter(|point| point.kind == kind).count();
             (count > 0).then(|| hold(Some(kind), 1, None, thrifty(count)))

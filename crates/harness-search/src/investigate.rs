@@ -176,8 +176,9 @@ async fn measure(oracle: &Oracle, recipe: &Recipe, proof: &mut Proof) -> bool {
     let mut with = Tally::default();
     // One pass is forgiven only if twice as many replays show no other.
     while with.attempts < FINAL_REPLAYS * (1 + with.passes()) && with.passes() < 2 {
-        with.add(oracle.fails(recipe).await);
-        if with.attempts % 4 == 0 {
+        let failed = oracle.fails(recipe).await;
+        with.add(failed);
+        if with.attempts % 4 == 0 || !failed {
             proof.without.add(oracle.fails_without(recipe).await);
         }
     }

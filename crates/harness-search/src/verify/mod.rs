@@ -160,6 +160,7 @@ impl<L: Lab> Proof<'_, L> {
         }
         let census = first.census_of(Some(&self.test)).or(first.census_of(None));
         self.explorer = census.map(|census| Explorer::new(census, self.profile.realism_bound().as_ms(), seed, (1, 1)));
+        self.explorer.iter_mut().for_each(|explorer| explorer.thrifty = false);
         self.idle_ms.push(self.duration_ms(first));
         Ok(())
     }

@@ -85,9 +85,17 @@ impl Project {
             .env("HARNESSCTL", binary())
             .env("TMPDIR", self.path("tmp"));
         command.env("XDG_STATE_HOME", self.path("state")).env("XDG_CONFIG_HOME", self.path("config"));
-        // A test that panics must not leave a load running.
-        // SAFETY: `prctl` is async-signal-safe.
-        unsafe { command.pre_exec(|| Ok(nix::sys::prctl::set_pdeathsig(Signal::SIGKILL)?)) };
+        // SAFETY: `signal` and `prctl` are async-signal-safe, and no handler is installed.
+        unsafe {
+            command.pre_exec(|| {
+                // A suite that runs in the background, or under `nohup`, inherits these ignored.
+                for ignored in [libc::SIGINT, libc::SIGQUIT, libc::SIGHUP, libc::SIGTSTP] {
+                    libc::signal(ignored, libc::SIG_DFL);
+                }
+                // A test that panics must not leave a load running.
+                Ok(nix::sys::prctl::set_pdeathsig(Signal::SIGKILL)?)
+            });
+        }
         command
     }
 
