@@ -40,6 +40,7 @@ pub struct Target {
     marks: Option<BufReader<File>>,
     line: Vec<u8>,
     marked: bool,
+    begun: bool,
     running: Vec<TestId>,
     /// The thread that was awake last time, which most likely still is.
     awake: Option<(i32, i32)>,
@@ -57,6 +58,7 @@ impl Target {
             marks: marks.and_then(|path| File::open(path).ok()).map(BufReader::new),
             line: Vec::new(),
             marked: false,
+            begun: false,
             running: Vec::new(),
             awake: None,
             processes: Vec::new(),
@@ -116,7 +118,7 @@ impl Target {
             tree.iter().flat_map(|(pid, tids)| tids.iter().map(|tid| (*pid, *tid))).collect();
         self.processes = tree.iter().map(|(pid, _)| *pid).collect();
         self.awake = threads.iter().copied().find(is_awake);
-        if self.awake.is_some() || threads.is_empty() {
+        if self.awake.is_some() || threads.is_empty() || !self.has_begun() {
             return Activity::Busy;
         }
 
@@ -133,6 +135,13 @@ impl Target {
             }
         };
         Activity::Asleep { due: threads.into_iter().filter_map(&mut due_of).min() }
+    }
+
+    /// Until its exec, the command is a copy of its keeper that sleeps waiting to be let go.
+    fn has_begun(&mut self) -> bool {
+        let line = |pid: &i32| std::fs::read(format!("/proc/{pid}/cmdline")).ok();
+        self.begun = self.begun || self.processes.first().and_then(line) != line(&self.root);
+        self.begun
     }
 
     /// The CPU time of the processes that [`Self::activity`] last saw. It changes when any of them runs.
