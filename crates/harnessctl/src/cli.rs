@@ -49,6 +49,7 @@ enum Command {
 }
 
 pub fn main() -> Result<i32> {
+    std::sync::LazyLock::force(&crate::attempt::CALLERS_CPUS);
     let cli = match Cli::try_parse() {
         Ok(cli) => cli,
         Err(error) => {

@@ -21,7 +21,7 @@ use crate::signals::{self, Stopwatch};
 use crate::streams::Console;
 use contention::Contention;
 use execution::{Executed, Execution};
-pub use sandbox::{Disks, Leased};
+pub use sandbox::{CALLERS_CPUS, Disks, Leased};
 
 /// Pull requests do not start in step.
 const LONGEST_STAGGER: Duration = Duration::from_millis(400);

@@ -1,6 +1,7 @@
 //! Turns a profile into a sandbox.
 
 use std::path::PathBuf;
+use std::sync::LazyLock;
 
 use anyhow::Result;
 use harness_core::profile::{NeighbourKind, Profile};
@@ -10,6 +11,12 @@ use harness_core::units::Bytes;
 use harnessd::client::Daemon;
 use nix::sched::{CpuSet, sched_getaffinity};
 use nix::unistd::Pid;
+
+/// To be forced at start. Before Linux 6.2, a move between cgroups or a change to a cpuset above us resets our affinity.
+pub static CALLERS_CPUS: LazyLock<nix::Result<Vec<usize>>> = LazyLock::new(|| {
+    let allowed = sched_getaffinity(Pid::from_raw(0))?;
+    Ok((0..CpuSet::count()).filter(|cpu| allowed.is_set(*cpu) == Ok(true)).collect())
+});
 
 /// The disks that tests write to: those of the working directory and of the temporary folder.
 pub struct Disks {
@@ -57,8 +64,7 @@ impl Drop for Leased<'_> {
 }
 
 fn spec(profile: &Profile, disks: &Disks) -> Result<SandboxSpec> {
-    let allowed = sched_getaffinity(Pid::from_raw(0))?;
-    let allowed_cpus: Vec<usize> = (0..CpuSet::count()).filter(|cpu| allowed.is_set(*cpu) == Ok(true)).collect();
+    let allowed_cpus = CALLERS_CPUS.clone()?;
     let of_kind = |kind| profile.neighbours.iter().filter(move |neighbour| neighbour.kind == kind);
     let computing: u32 = of_kind(NeighbourKind::Cpu).map(|neighbour| neighbour.workers).sum();
     // With every core of a large machine to choose from, the command would never meet them.
