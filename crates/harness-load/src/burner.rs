@@ -1,22 +1,28 @@
-use std::time::{Duration, Instant};
+use std::ops::Range;
+use std::time::Duration;
 
 use nix::time::{ClockId, clock_gettime};
 
 /// Shorter gaps between two clock readings are interrupts, not throttling.
 const SHORTEST_GAP: Duration = Duration::from_micros(500);
 
-/// Spins for `length`, which uses up a clamped quota before the command can.
+/// A clock that reads the same in every process.
+pub fn monotonic() -> Duration {
+    clock_gettime(ClockId::CLOCK_MONOTONIC).expect("Linux has a monotonic clock").into()
+}
+
+/// Spins until the end of `time`, which uses up a clamped quota before the command can.
 /// The burner shares the command's fate, so the time for which it was kept off
 /// the CPU, which this returns, is the stall that was really delivered.
-pub fn burn(length: Duration) -> Duration {
-    let start = Instant::now();
-    let (mut last, mut stalled) = (start, Duration::ZERO);
-    while last - start < length {
+/// That counts from the order, since the clamp may bite before the burner has read it.
+pub fn burn(time: Range<Duration>) -> Duration {
+    let (mut last, mut stalled) = (time.start, Duration::ZERO);
+    while last < time.end {
         // Reading this clock makes the kernel charge the quota now instead of at its next tick.
         let _ = clock_gettime(ClockId::CLOCK_THREAD_CPUTIME_ID);
-        let now = Instant::now();
+        let now = monotonic();
         if now - last > SHORTEST_GAP {
-            stalled += now - last;
+            stalled += now.min(time.end) - last;
         }
         last = now;
     }

@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use harness_core::profile::Neighbour;
-use harness_load::{Placement, burn, start_neighbour};
+use harness_load::{Placement, burn, monotonic, start_neighbour};
 use nix::sys::signal::Signal;
 use serde::{Deserialize, Serialize};
 
@@ -21,7 +21,7 @@ pub const ENTRY: &str = "__load";
 #[derive(Serialize, Deserialize)]
 enum Order {
     Compete { neighbour: Neighbour, seed: u64, cpus: Vec<usize> },
-    Burn(Duration),
+    Burn(std::ops::Range<Duration>),
 }
 
 pub fn main() -> Result<i32> {
@@ -33,7 +33,7 @@ pub fn main() -> Result<i32> {
     };
     while let Some(order) = receive(&mut io::stdin().lock()) {
         match order {
-            Order::Burn(length) => send(io::stdout(), &burn(length))?,
+            Order::Burn(time) => send(io::stdout(), &burn(time))?,
             Order::Compete { neighbour, seed, cpus } => {
                 // If the machine runs out of memory, we go first.
                 let _ = std::fs::write("/proc/self/oom_score_adj", "1000");
@@ -80,7 +80,8 @@ impl Worker {
 
     /// Returns the time for which the burner was kept off the CPU.
     pub fn burn(&mut self, length: Duration) -> Option<Duration> {
-        send(&self.orders, &Order::Burn(length)).ok()?;
+        let now = monotonic();
+        send(&self.orders, &Order::Burn(now..now + length)).ok()?;
         receive(&mut self.answers)
     }
 

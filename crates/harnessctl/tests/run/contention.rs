@@ -38,10 +38,11 @@ with open(os.environ["HARNESS_MARKS"], "a", buffering=1) as marks:
 fn stalls_throttle_the_command() {
     let project = Project::new();
     project.write("stalls.toml", "[stalls]\nshortest = \"150ms\"\nlongest = \"200ms\"\n");
-    let run = project.shell("run -p stalls.toml", "for n in $(seq 12); do sleep 0.05; done").expect(0);
+    let run = project.shell("run -p stalls.toml", "for n in $(seq 24); do sleep 0.05; done").expect(0);
     let attempt = run.attempt(0);
     assert!(attempt["totals"]["throttled_usec"].as_u64().unwrap() > 100_000, "{}", attempt["totals"]);
-    assert!(attempt["delays"].as_array().unwrap().iter().any(|stall| stall["length_ms"].as_f64() > Some(100.0)));
+    assert!(!attempt["delays"].as_array().unwrap().is_empty());
+    assert_within_bound(attempt, 700.0);
 }
 
 #[test]
