@@ -1,5 +1,7 @@
 //! Quota, stalls, weights and cores.
 
+use std::time::{Duration, Instant};
+
 use anyhow::{Context, Result};
 use harness_core::protocol::{Quota, Role};
 use harness_core::units::Span;
@@ -9,6 +11,9 @@ use super::tree::{Branch, Tree};
 
 /// The least that the kernel grants: 1 ms in 1 s.
 const CLAMP: Quota = Quota { cpus: 0.001, period: Span::ms(1000) };
+pub const LONGEST_STALL: Duration = Duration::from_secs(60);
+/// On v1, a run and one nested in it can each get in the way of the other's write, but not this often in a row.
+const RACES: u32 = 5;
 
 /// The quota and the period in microseconds.
 fn microseconds(quota: Quota) -> (u64, u64) {
@@ -45,13 +50,20 @@ fn v1_cpus(cgroup: &Cgroup) -> Option<f64> {
     Some(cgroup.number("cpu.cfs_quota_us")? as f64 / cgroup.number("cpu.cfs_period_us")? as f64)
 }
 
-/// Sets the quota of the command and of each copy.
+/// Sets the quota of the command and of each copy. On v1 that waits for an outer run's stall to end.
 pub fn set_quota(tree: &Tree, branch: &Branch, quota: Option<Quota>) -> Result<()> {
     // v1 rejects a quota above an ancestor's. That one is tighter, and holds in any case.
-    let ceilings = || branch.top.ancestors().filter_map(|it| v1_cpus(&it).filter(|_| it.name() != "stall"));
-    let quota = quota.filter(|quota| branch.v2 || ceilings().all(|ceiling| ceiling >= quota.cpus));
+    let (clamps, steady): (Vec<_>, Vec<_>) = branch.top.ancestors().partition(|it| it.name() == "stall");
+    let quota = quota.filter(|quota| branch.v2 || steady.iter().filter_map(v1_cpus).all(|most| most >= quota.cpus));
     let cgroup = |role| if role == Role::Command { branch.work() } else { branch.group(role) };
-    tree.commands().try_for_each(|role| write_quota(&cgroup(role), branch.v2, quota))
+    let (start, mut races) = (Instant::now(), if branch.v2 || clamps.is_empty() { 0 } else { RACES });
+    loop {
+        match tree.commands().try_for_each(|role| write_quota(&cgroup(role), branch.v2, quota)) {
+            Err(_) if races > 0 && start.elapsed() < LONGEST_STALL => std::thread::sleep(Duration::from_millis(1)),
+            outcome => return outcome,
+        }
+        races -= u32::from(clamps.iter().all(|clamp| v1_cpus(clamp).is_none()));
+    }
 }
 
 /// A stall's hold on the command and the burner.
@@ -64,15 +76,17 @@ pub struct Clamp {
 impl Clamp {
     pub fn close(&mut self, branch: &Branch) -> Result<()> {
         let write = || write_quota(&branch.stall(), branch.v2, Some(CLAMP));
-        write().or_else(|_| {
+        let mut displace_and_write = |_| {
             for nested in branch.group(Role::Command).subtree() {
                 if v1_cpus(&nested).is_some_and(|cpus| cpus > CLAMP.cpus) {
                     self.displaced.extend(nested.number("cpu.cfs_quota_us").map(|runtime| (nested.clone(), runtime)));
                     let _ = write_quota(&nested, false, None);
                 }
             }
-            write().inspect_err(|_| drop(self.open(branch)))
-        })
+            write()
+        };
+        let closed = (0..RACES).fold(write(), |closed, _| closed.or_else(&mut displace_and_write));
+        closed.inspect_err(|_| drop(self.open(branch)))
     }
 
     pub fn open(&mut self, branch: &Branch) -> Result<()> {

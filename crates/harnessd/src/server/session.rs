@@ -19,7 +19,6 @@ use crate::process::{Identity, Peer};
 
 /// A client that is told to end writes its report and cleans up within 7 s.
 const GRACE: Duration = Duration::from_secs(8);
-const LONGEST_STALL: Duration = Duration::from_secs(60);
 
 /// Serves a client until it goes or `shutdown` completes, then ends its attempts. Returns the jobs that outlive it.
 pub async fn serve(server: Arc<Server>, stream: UnixStream, shutdown: impl Future<Output = ()>) -> Vec<SandboxId> {
@@ -118,15 +117,15 @@ impl Session {
                 blocking(move || place::members(&live, &peer, &members, strict)).await?;
             }
             Request::SetQuota { id, quota } => {
-                let tree = &self.find(id)?.lease.tree;
+                let lease = self.find(id)?.lease.clone();
                 quota.map_or(Ok(()), cpu::check)?;
-                match tree.with(Controller::Cpu) {
-                    Some(branch) => cpu::set_quota(tree, branch, quota)?,
+                match lease.tree.with(Controller::Cpu).cloned() {
+                    Some(branch) => blocking(move || cpu::set_quota(&lease.tree, &branch, quota)).await?,
                     None => ensure!(quota.is_none(), "this sandbox has no cpu controller"),
                 }
             }
             Request::Stall { id, length } => {
-                ensure!(length.0 <= LONGEST_STALL, "a stall lasts at most a minute");
+                ensure!(length.0 <= cpu::LONGEST_STALL, "a stall lasts at most a minute");
                 self.find(id)?.stall(length.0)?;
             }
             Request::Sample { id } => {
