@@ -82,20 +82,32 @@ wait "${runs[0]}" || status=$?
 [[ ${status:-0} == 125 ]]
 grep "daemon has died" tester.log
 
-claim "the limits of the caller's unit follow it, and the caller stays in its slice"
+claim "the caller stays in its slice, and its unit's device policy follows it"
+in_unit() { systemd-run --quiet --wait --pipe --same-dir --uid other --slice confined --collect "$@"; }
+chmod o+r /dev/kmsg
+exits 1 in_unit -p DevicePolicy=closed harnessctl run -p idle -- sh -c 'cat /proc/self/cgroup; head -c1 /dev/kmsg'
+says "/confined.slice/harness-"
+says "Operation not permitted"
+
+claim "a run stays inside a unit that root has limited, and says how to get its own limits there"
+for limit in MemoryMax=200M TasksMax=77 CPUQuota=190% "IOWriteBandwidthMax=/dev/vdb 9M"; do
+    exits 0 in_unit --unit "limited-${limit%=*}" -p "$limit" harnessctl run -p idle -- cat /proc/self/cgroup
+    says "/limited-${limit%=*}.service/"
+done
+exits 125 in_unit -p MemoryMax=200M harnessctl run -p idle --set cpu.quota=1 -- true
+says "Delegate=yes"
+exits 0 in_unit --unit delegated -p MemoryMax=200M -p Delegate=yes \
+    harnessctl run -p idle --set cpu.quota=1 --set io.write=4MiB/s -- cat /proc/self/cgroup
+says "/delegated.service/harness-home/"
+
+claim "limits that a user set on a unit of their own follow them"
 cat >limits.sh <<'END'
 cgroup=$(cut -d: -f3 /proc/$$/cgroup)
-echo "$cgroup"
-cd "/sys/fs/cgroup${cgroup%/harness-home/*}/harness-home" && cat memory.max pids.max cpu.max io.max
-head -c1 /dev/kmsg
+cd "/sys/fs/cgroup${cgroup%/harness-home/*}/harness-home" && cat memory.max pids.max cpu.max
 END
-chmod o+r /dev/kmsg
-exits 1 systemd-run --quiet --wait --pipe --same-dir --uid other --slice confined -p MemoryMax=200M -p TasksMax=77 \
-    -p CPUQuota=90% -p "IOWriteBandwidthMax=/dev/vdb 9M" -p DevicePolicy=closed harnessctl run -p idle -- sh limits.sh
-says "/confined.slice/harness-"
-says $'209715200\n77\n90000 100000'
-says "wbps=9000000"
-says "Operation not permitted"
+exits 0 as-user systemd-run --user --quiet --scope -p MemoryMax=200M -p TasksMax=77 -p CPUQuota=190% \
+    harnessctl run -p idle -- sh limits.sh
+says $'209715200\n77\n190000 100000'
 
 claim "stopping the caller's unit stops its run"
 cat >caller.sh <<'END'

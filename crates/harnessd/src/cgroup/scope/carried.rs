@@ -1,6 +1,8 @@
 //! The limits of the cgroups that a process leaves, repeated where it goes.
 
 use std::collections::BTreeMap;
+use std::os::unix::fs::MetadataExt;
+use std::path::PathBuf;
 
 use anyhow::Result;
 
@@ -21,6 +23,20 @@ impl Carried {
             CEILINGS.into_iter().chain(OTHERS).filter_map(|it| Some((it, cgroup.read(it)?))).collect()
         };
         Self(origin.ancestors().map(|cgroup| (cgroup.clone(), files(&cgroup))).collect())
+    }
+
+    /// The limits below the slices that `uid` could not lift, and that a copy would double, with their values.
+    pub fn allowances(&self, uid: u32) -> Vec<(PathBuf, String)> {
+        // The root cgroup has no type.
+        let is_in_unit = |it: &Cgroup| it.ancestors().any(|up| up.has("cgroup.type") && !up.name().ends_with(".slice"));
+        let mut allowances = Vec::new();
+        for (cgroup, files) in self.0.iter().filter(|(cgroup, _)| is_in_unit(cgroup)) {
+            let sums =
+                tightest(&[files]).into_iter().filter(|(file, value)| !file.starts_with("cpuset") && value != "0");
+            allowances.extend(sums.map(|(file, value)| (cgroup.0.join(file), value)));
+        }
+        allowances.retain(|(path, _)| path.metadata().is_ok_and(|file| file.uid() != uid));
+        allowances
     }
 
     /// Sets all that it can, and returns the first failure.

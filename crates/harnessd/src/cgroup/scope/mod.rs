@@ -8,7 +8,8 @@ mod carried;
 mod systemd;
 
 use std::collections::HashMap;
-use std::path::Path;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
@@ -47,7 +48,16 @@ impl Scopes {
             return if seat.is_writable() { take_over(&seat.cgroup).map_err(refused) } else { Ok(()) };
         }
         if !private && geteuid().is_root() {
-            return self.share(process, client.uid, &seat).await.map_err(refused);
+            return match imposed_limit(&seat, client.uid).await.map_err(refused)? {
+                None => self.share(process, client.uid, &seat).await.map_err(refused),
+                Some(_) if is_delegated(&seat, client.uid) => {
+                    blocking(move || take_over(&seat.cgroup)).await.map_err(refused)
+                }
+                Some(limit) => Err(Obstacle::new(
+                    format!("{} limits the caller, and a sandbox outside would get as much again", limit.display()),
+                    "put that limit on the unit's slice, or give a system unit `Delegate=yes`",
+                )),
+            };
         }
         match Manager::connect().await {
             Ok(manager) => {
@@ -56,10 +66,7 @@ impl Scopes {
                 pids.dedup();
                 new_scope(&manager, &seat, &pids, false).await.map(drop).map_err(refused)
             }
-            // Outside the user's own manager, only `Delegate=yes` makes a user the owner of a cgroup.
-            Err(_) if !geteuid().is_root() && seat.is_writable() && !seat.path.contains("/user@") => {
-                take_over(&seat.cgroup).map_err(refused)
-            }
+            Err(_) if is_delegated(&seat, geteuid().as_raw()) => take_over(&seat.cgroup).map_err(refused),
             Err(error) => Err(no_bus(&error)),
         }
     }
@@ -91,6 +98,21 @@ impl Scopes {
         scopes.insert(key, joined?);
         Ok(())
     }
+}
+
+/// Outside the user's own manager, only `Delegate=yes` makes a user the owner of a cgroup.
+fn is_delegated(seat: &Seat, uid: u32) -> bool {
+    uid != 0 && !seat.path.contains("/user@") && seat.cgroup.0.metadata().is_ok_and(|folder| folder.uid() == uid)
+}
+
+/// A limit that an administrator put on the user's unit. systemd's default for processes is none.
+async fn imposed_limit(seat: &Seat, uid: u32) -> Result<Option<PathBuf>> {
+    let mut limits = Carried::from(&seat.cgroup).allowances(uid);
+    if limits.iter().any(|(path, _)| path.ends_with("pids.max")) {
+        let default = Manager::connect().await?.default_tasks_max().await?.to_string();
+        limits.retain(|(path, value)| !(path.ends_with("pids.max") && *value == default));
+    }
+    Ok(limits.pop().map(|(path, _)| path))
 }
 
 async fn join(leaf: &Cgroup, process: &Process, from: &Seat) -> Result<()> {

@@ -15,6 +15,7 @@ use crate::process::Identity;
 const SYSTEMD: Option<&str> = Some("org.freedesktop.systemd1");
 const OBJECT: &str = "/org/freedesktop/systemd1";
 const MANAGER: &str = "org.freedesktop.systemd1.Manager";
+const PROPERTIES: &str = "org.freedesktop.DBus.Properties";
 const PATIENCE: Duration = Duration::from_secs(25);
 /// What confines a unit and cannot be copied from its cgroup's files.
 const CONFINEMENT: [&str; 8] = [
@@ -97,10 +98,17 @@ impl Manager {
         bail!("the bus hung up")
     }
 
+    /// The `pids.max` of a unit that sets none.
+    pub async fn default_tasks_max(&self) -> Result<u64> {
+        let name = (MANAGER, "DefaultTasksMax");
+        let value = self.0.call_method(SYSTEMD, OBJECT, Some(PROPERTIES), "Get", &name).await?;
+        Ok(value.body().deserialize::<OwnedValue>()?.try_into()?)
+    }
+
     async fn properties(&self, unit: &str) -> Result<HashMap<String, OwnedValue>> {
         let found = self.0.call_method(SYSTEMD, OBJECT, Some(MANAGER), "GetUnit", &unit).await?;
         let object: OwnedObjectPath = found.body().deserialize()?;
-        let all = self.0.call_method(SYSTEMD, &object, Some("org.freedesktop.DBus.Properties"), "GetAll", &"").await?;
+        let all = self.0.call_method(SYSTEMD, &object, Some(PROPERTIES), "GetAll", &"").await?;
         Ok(all.body().deserialize()?)
     }
 }
