@@ -58,6 +58,10 @@ def describe(report: pytest.TestReport | pytest.CollectReport) -> str:
     return f"{headline[: MESSAGE_LIMIT // 2]}\n{text[-MESSAGE_LIMIT // 2 :]}".strip()
 
 
+def path_of(item: pytest.Item) -> str:
+    return str(getattr(item, "path", None) or item.fspath)
+
+
 def name_of(nodeid: str) -> str:
     names, bracket, parameters = nodeid.partition("::")[2].partition("[")
     return names.replace("::", " > ") + bracket + parameters or "(the file)"
@@ -107,9 +111,18 @@ class Reporter:
         elif report.skipped:
             self.journal.record(self.identify(report.nodeid), "skipped")
 
+    @hookimpl(trylast=True)
+    def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
+        """While a hunt replays a failure, only some of the suite's files need to run."""
+        if os.path.exists(HOOKS + "/focus.json"):
+            with open(HOOKS + "/focus.json", "rb") as focus:
+                files = set(json.load(focus))
+            # With no test left, pytest would fail and break a chained script.
+            items[:] = [item for item in items if path_of(item) in files] or items
+
     def pytest_collection_finish(self, session: pytest.Session) -> None:
         # Paths are worked out now, before a test can mock os.path; outside the rootdir, a node id has none.
-        paths = [str(getattr(item, "path", None) or item.fspath) for item in session.items]
+        paths = [path_of(item) for item in session.items]
         relative = {path: os.path.relpath(path, self.root) for path in set(paths)}
         uses: dict[tuple[str, str], int] = {}
         for item, path in zip(session.items, paths):

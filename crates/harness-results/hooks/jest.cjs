@@ -1,6 +1,7 @@
 // Wraps jest-circus, which runs each file, in jest's main process or in a worker.
 'use strict';
 
+const focus = require('./focus.cjs');
 const journal = require('./journal.cjs');
 const modules = /** @type {any} */ (require('node:module').prototype);
 
@@ -72,6 +73,8 @@ function observed(runFile) {
     return journal.failOnRejection(runFile(...args), () => identify([journal.THE_FILE]));
   };
 }
+
+if (!process.argv[1].includes('/jest-worker/')) focus.addArguments('--passWithNoTests', focus.asPattern);
 
 const { load } = modules;
 /** @this {NodeJS.Module} @param {string} path */

@@ -2,6 +2,7 @@
 'use strict';
 
 const { existsSync, realpathSync } = require('node:fs');
+const focus = require('./focus.cjs');
 const journal = require('./journal.cjs');
 
 const [, home] = /^(.*\/mocha)\/(?:bin|lib)\//.exec(realpathSync(process.argv[1])) ?? [];
@@ -10,6 +11,15 @@ const Mocha = require(`${home}/lib/mocha.${existsSync(`${home}/lib/mocha.cjs`) ?
 
 /** @param {{ title: string }} hook */
 const isEachHook = (hook) => /^"(before|after) each"/.test(hook.title);
+
+/**
+ * Every file is still loaded, since any may hold hooks for the whole run.
+ * @param {any} suite
+ */
+function narrow(suite) {
+  suite.tests = suite.tests.filter((/** @type {any} */ test) => focus.wants(test.file));
+  suite.suites.forEach(narrow);
+}
 
 /** @param {any} runner */
 function listen(runner) {
@@ -24,6 +34,7 @@ function listen(runner) {
     return id;
   }
   runner.suite.eachTest(idOf);
+  narrow(runner.suite);
 
   /** @type {journal.Id | undefined} */
   let running;

@@ -3,9 +3,11 @@
 'use strict';
 
 const { createHook } = require('node:async_hooks');
+const focus = require('./focus.cjs');
 const journal = require('./journal.cjs');
 
 const path = process.argv[1];
+if (!focus.wants(path)) process.exit(0);
 const unique = journal.numbering();
 let explained = false;
 

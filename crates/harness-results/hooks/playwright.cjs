@@ -2,6 +2,7 @@
 'use strict';
 
 const { readFileSync, writeFileSync } = require('node:fs');
+const focus = require('./focus.cjs');
 const journal = require('./journal.cjs');
 
 /** @typedef {{ id: string, retries: number, expectedStatus: string, parent: any, titlePath(): string[], outcome(): string }} Test */
@@ -76,3 +77,4 @@ function markTests(send) {
 
 if (process.send && process.argv[1].includes('/playwright/lib/')) markTests(process.send);
 else process.env.PW_TEST_REPORTER ||= __filename;
+if (process.argv[2] === 'test') focus.addArguments('--pass-with-no-tests', focus.asPattern);

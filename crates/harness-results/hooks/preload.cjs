@@ -7,6 +7,7 @@ function hookFor(script) {
   if (NODE_TEST_CONTEXT) return 'node-test';
   if (VITEST && (/\/tinypool\/|\/dist\/workers\//.test(script) || !require('node:worker_threads').isMainThread))
     return 'vitest';
+  if (/\/vitest(\.mjs)?$/.test(script)) return 'vitest-main';
   if (/\/_?mocha(\.c?js)?$|\/mocha\/lib\/(cli\/cli|nodejs\/worker)\.c?js$/.test(script)) return 'mocha';
   if (/\/jest(\.js)?$|\/jest-worker\/.*processChild\.js$|\/react-scripts\/scripts\/test\.js$/.test(script))
     return 'jest';

@@ -64,6 +64,12 @@ impl Collector {
         })
     }
 
+    /// Lets the runner leave out the tests of other files than these, which are named as in its results.
+    /// It may run more than was asked for, or with some arguments nothing. No files means the whole suite.
+    pub fn focus(&self, files: &[String]) -> io::Result<()> {
+        self.hooks.focus(files)
+    }
+
     pub fn inject(&self, argv: &[OsString], env: &BTreeMap<OsString, OsString>) -> Injection {
         self.seen.lock().cargo.expect_exact_names(argv);
         let mut variables = if console::is_runner(argv) { Hooks::silence() } else { self.hooks.variables(env) };

@@ -15,6 +15,7 @@ use regex_lite::Regex;
 pub struct Fixture {
     folder: PathBuf,
     env: BTreeMap<OsString, OsString>,
+    focus: Vec<String>,
 }
 
 pub struct Run {
@@ -43,7 +44,7 @@ impl Fixture {
         let inherited = |name: &str| ["HOME", "CARGO_HOME"].contains(&name) || name.starts_with("RUSTUP_");
         let env = env::vars_os().filter(|(name, _)| name.to_str().is_some_and(inherited)).collect();
         let path = format!("{0}/node_modules/.bin:{0}/.venv/bin:{1}", home.display(), env::var("PATH").unwrap());
-        let fixture = Self { folder: home.join(name), env };
+        let fixture = Self { folder: home.join(name), env, focus: Vec::new() };
         Some(fixture.with("PATH", &path).with("NO_COLOR", "1").with("npm_config_update_notifier", "false"))
     }
 
@@ -54,6 +55,10 @@ impl Fixture {
     pub fn with(mut self, name: &str, value: &str) -> Self {
         self.env.insert(name.into(), value.into());
         self
+    }
+
+    pub fn focused_on(self, file: &str) -> Self {
+        Self { focus: vec![file.to_owned()], ..self }
     }
 
     /// As under an outer harness.
@@ -69,6 +74,7 @@ impl Fixture {
     pub fn run_directly(&self, argv: &[&str]) -> Run {
         let scratch = tempfile::Builder::new().prefix("with \"odd\" name ").tempdir().unwrap();
         let mut collector = Collector::new(scratch.path(), &self.folder, &[]).unwrap();
+        collector.focus(&self.focus).unwrap();
         let injection = collector.inject(&Vec::from_iter(argv.iter().map(OsString::from)), &self.env);
         let mut command = self.command(&injection.argv, collector.marks_path());
         let started = unix_ms();

@@ -30,3 +30,9 @@ fn a_killed_run_keeps_its_failure_and_names_the_running_test() {
     let Some(fixture) = Fixture::node("jest") else { return };
     fixture.run("jest killed").expect_cut_short("killed.test.js > fails", "killed.test.js > is cut short");
 }
+
+#[test]
+fn a_focus_leaves_out_the_other_files() {
+    let Some(fixture) = Fixture::node("jest") else { return };
+    fixture.focused_on("suite.test.js").run("jest --runInBand").expect(&SUITE[..SUITE.len() - 1]);
+}

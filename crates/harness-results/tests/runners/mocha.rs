@@ -53,3 +53,9 @@ fn reports_through_a_task_runner_that_filters_the_environment() {
     let run = fixture.run(r#"env -i PATH="$PATH" TRACE="$TRACE" NODE_OPTIONS="$NODE_OPTIONS" mocha suite.cjs"#);
     run.expect(SUITE).expect_marks_around("traced > passes");
 }
+
+#[test]
+fn a_focus_leaves_out_the_other_files() {
+    let Some(fixture) = Fixture::node("mocha") else { return };
+    fixture.focused_on("suite.cjs").run("mocha killed.cjs && mocha killed.cjs suite.cjs").expect(SUITE);
+}

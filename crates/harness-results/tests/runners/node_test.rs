@@ -39,3 +39,12 @@ fn a_killed_run_keeps_its_failure_and_names_the_running_test() {
         .run("node --test killed.test.cjs")
         .expect_cut_short("killed.test.cjs > fails", "killed.test.cjs > is cut short");
 }
+
+#[test]
+fn a_focus_leaves_out_the_other_files() {
+    let Some(fixture) = Fixture::node("node-test") else { return };
+    fixture
+        .focused_on("suite.test.cjs")
+        .run("node --test killed.test.cjs suite.test.cjs")
+        .expect(&SUITE[..SUITE.len() - 1]);
+}

@@ -29,3 +29,9 @@ fn a_killed_run_keeps_its_failure_and_names_the_running_test() {
         .run("playwright test --retries=0 killed")
         .expect_cut_short("killed.spec.js > fails [api]", "killed.spec.js > is cut short [api]");
 }
+
+#[test]
+fn a_focus_leaves_out_the_other_files() {
+    let Some(fixture) = Fixture::node("playwright") else { return };
+    fixture.focused_on("suite.spec.js").run("playwright test").expect(SUITE);
+}

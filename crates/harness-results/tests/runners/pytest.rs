@@ -60,3 +60,9 @@ fn a_killed_run_keeps_its_failure_and_names_the_running_test() {
         .run("pytest test_killed.py")
         .expect_cut_short("test_killed.py > test_fails", "test_killed.py > test_is_cut_short");
 }
+
+#[test]
+fn a_focus_leaves_out_the_other_files() {
+    let Some(fixture) = pytest() else { return };
+    fixture.focused_on("test_suite.py").run("pytest test_killed.py test_suite.py").expect(&SUITE[..SUITE.len() - 1]);
+}

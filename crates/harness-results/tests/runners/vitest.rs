@@ -67,3 +67,10 @@ fn a_killed_run_keeps_its_failure_and_names_the_running_test() {
         .run("node ../node_modules/vitest/vitest.mjs run killed")
         .expect_cut_short("killed.test.js > fails", "killed.test.js > is cut short");
 }
+
+#[test]
+fn a_focus_leaves_out_the_other_files_and_passes_a_runner_that_has_none_of_its_own() {
+    let Some(fixture) = Fixture::node("vitest") else { return };
+    let script = "node ../node_modules/vitest3/vitest.mjs run --exclude 'green*' && vitest run --passWithNoTests";
+    fixture.focused_on("green-two.test.js").run(script).expect(&["Passed green-two.test.js > two"]);
+}
