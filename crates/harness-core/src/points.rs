@@ -82,6 +82,19 @@ fn first() -> u32 {
     1
 }
 
+impl Hold {
+    /// Whether points of this kind count towards `from` and `to`.
+    pub fn counts(&self, kind: PointKind) -> bool {
+        self.at.is_none_or(|wanted| wanted == kind)
+    }
+
+    /// The places among a thread's points of those that are held.
+    pub fn places(&self, thread: &ThreadPoints) -> Vec<usize> {
+        let counted = (0..thread.points.len()).filter(|at| self.counts(thread.points[*at].kind));
+        counted.take(self.to.unwrap_or(u32::MAX) as usize).skip(self.from.saturating_sub(1) as usize).collect()
+    }
+}
+
 /// One point that a thread passed.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Point {
@@ -105,6 +118,21 @@ pub struct ThreadPoints {
     /// The first points only; `total` counts them all.
     pub points: Vec<Point>,
     pub total: u32,
+}
+
+impl ThreadPoints {
+    /// A hold at all of this thread's points of one kind, or of any.
+    pub fn hold(&self, test: Option<&TestId>, at: Option<PointKind>, delay: Span) -> Hold {
+        let (process, thread) = (self.process.clone(), self.thread.clone());
+        Hold { test: test.cloned(), process, thread, at, from: 1, to: None, delay }
+    }
+
+    /// A hold at the one point in this place.
+    pub fn hold_at(&self, test: Option<&TestId>, place: usize, delay: Span) -> Hold {
+        let kind = self.points[place].kind;
+        let occurrence = self.points[..=place].iter().filter(|point| point.kind == kind).count() as u32;
+        Hold { from: occurrence, to: Some(occurrence), ..self.hold(test, Some(kind), delay) }
+    }
 }
 
 /// How a thread stands to the test.

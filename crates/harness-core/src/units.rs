@@ -159,6 +159,15 @@ pub fn short_ms(ms: f64) -> String {
     }
 }
 
+/// `1 test`, `2 tests`.
+pub fn count(number: usize, noun: &str) -> String {
+    match number {
+        1 => format!("1 {noun}"),
+        _ if noun.ends_with('s') => format!("{number} {noun}es"),
+        _ => format!("{number} {noun}s"),
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -2,7 +2,7 @@
 
 use harness_core::profile::{Found, Profile};
 use harness_core::record::{Conclusion, Finding, TestId};
-use harness_core::units::short_ms;
+use harness_core::units::{count, short_ms};
 
 use crate::errand::Proof;
 use crate::recipe::span;
@@ -10,10 +10,6 @@ use crate::search::Search;
 use crate::sentence::{sentence, subject};
 
 const MOST_NAMED: usize = 10;
-
-pub fn count(number: usize, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
-}
 
 impl Search {
     fn finding(&self, test: &TestId, proof: &Proof) -> Finding {
@@ -74,7 +70,7 @@ impl Search {
                 ("no delayed attempt finished; give the hunt a longer --budget".to_owned(), 3)
             }
             (0, 0) if !self.leads().is_empty() => {
-                (format!("a failure came back, but {attempts} were too few to confirm its cause"), 0)
+                (format!("a test failed under a delay, but {attempts} could not confirm that as the cause"), 0)
             }
             (0, 0) => (format!("not reproduced in {attempts}"), 0),
             (0, broken) => {

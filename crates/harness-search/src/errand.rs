@@ -7,21 +7,35 @@ use std::pin::Pin;
 use std::rc::Rc;
 use std::task::{Context, Poll, Waker};
 
-use harness_core::points::ThreadPoints;
+use harness_core::points::{Hold, ThreadPoints};
 use harness_core::stats::Tally;
 
-use crate::recipe::Recipe;
+use crate::recipe::{Load, Recipe};
 
 /// Replay the test with this recipe, or as a control without it.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Request {
     pub recipe: Recipe,
     pub control: bool,
+    /// Running only the test's own file will not do.
+    pub whole_suite: bool,
+}
+
+impl Request {
+    pub fn loads(&self) -> &[Load] {
+        if self.control { &[] } else { &self.recipe.loads }
+    }
+
+    pub fn holds(&self) -> &[Hold] {
+        if self.control { &[] } else { &self.recipe.holds }
+    }
 }
 
 #[derive(Clone, Debug, Default)]
 pub struct Answer {
     pub failed: bool,
+    /// Only some of the suite's files ran.
+    pub focused: bool,
     /// The points of the first held thread in that attempt.
     pub points: Option<ThreadPoints>,
 }
@@ -38,25 +52,47 @@ pub struct Proof {
     pub points: Option<ThreadPoints>,
 }
 
+impl Proof {
+    pub fn unshrunk(recipe: &Recipe, with: Tally, without: Tally, points: Option<ThreadPoints>) -> Self {
+        Self { recipe: recipe.clone(), with, without, margin_ms: None, mildest: recipe.clone(), points }
+    }
+}
+
 #[derive(Default)]
 struct Exchange {
     request: Option<Request>,
     answer: Option<Answer>,
     proof: Option<Proof>,
     lead: Option<Proof>,
+    whole_suite: bool,
+    /// Some answer came from a part of the suite.
+    focused: bool,
 }
 
 #[derive(Clone, Default)]
 pub struct Oracle(Rc<RefCell<Exchange>>);
 
 impl Oracle {
-    async fn ask(&self, recipe: &Recipe, control: bool) -> Answer {
-        self.0.borrow_mut().request = Some(Request { recipe: recipe.clone(), control });
-        poll_fn(|_| self.0.borrow_mut().answer.take().map_or(Poll::Pending, Poll::Ready)).await
+    async fn ask(&self, recipe: &Recipe, control: bool, whole_suite: bool) -> Answer {
+        self.0.borrow_mut().request = Some(Request { recipe: recipe.clone(), control, whole_suite });
+        let answer = poll_fn(|_| self.0.borrow_mut().answer.take().map_or(Poll::Pending, Poll::Ready)).await;
+        self.0.borrow_mut().focused |= answer.focused;
+        answer
+    }
+
+    /// Asks for the whole suite from now on. Returns whether that is a change from what has answered so far.
+    pub fn widen(&self) -> bool {
+        let mut exchange = self.0.borrow_mut();
+        exchange.whole_suite = true;
+        std::mem::take(&mut exchange.focused)
+    }
+
+    pub async fn fails_in_whole_suite(&self, recipe: &Recipe) -> bool {
+        self.ask(recipe, false, true).await.failed
     }
 
     pub async fn replay(&self, recipe: &Recipe) -> Answer {
-        self.ask(recipe, false).await
+        self.ask(recipe, false, false).await
     }
 
     pub async fn fails(&self, recipe: &Recipe) -> bool {
@@ -64,10 +100,10 @@ impl Oracle {
     }
 
     pub async fn fails_without(&self, recipe: &Recipe) -> bool {
-        self.ask(recipe, true).await.failed
+        self.ask(recipe, true, false).await.failed
     }
 
-    /// A cause that the replays so far bear out, though too few to confirm it.
+    /// The likeliest cause so far, which is not confirmed.
     pub fn hint(&self, lead: Option<Proof>) {
         self.0.borrow_mut().lead = lead;
     }
@@ -91,7 +127,13 @@ impl<T> Errand<T> {
     }
 
     pub fn request(&self) -> Option<Request> {
-        self.oracle.0.borrow().request.clone()
+        let exchange = self.oracle.0.borrow();
+        let request = exchange.request.clone()?;
+        Some(Request { whole_suite: request.whole_suite || exchange.whole_suite, ..request })
+    }
+
+    pub fn widen(&self) {
+        self.oracle.widen();
     }
 
     /// Answers the request, and runs on to the next one or to the end.

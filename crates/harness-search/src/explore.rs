@@ -2,17 +2,19 @@
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-use harness_core::points::{ANY, Census, Hold, Point, PointKind, Relation, ThreadPoints};
+use harness_core::points::{ANY, Census, Hold, OWN, PointKind, Relation, ThreadPoints};
 use harness_core::record::TestId;
+use harness_core::units::Span;
 
 use crate::recipe::span;
+use crate::weights::{is_real_wait, sleeps, weight};
 
-/// A shorter sleep is a hand-over between threads, not a wait.
-const REAL_WAIT_MS: f32 = 0.8;
 /// Longer than the 5 ms after which CPython asks a thread to give up its lock.
 const SHORTEST_HOLD_MS: f64 = 6.0;
 /// How much holding every thread at once is worth, beside 1 for the test's own thread.
 const WEIGHT_OF_ALL: f64 = 0.25;
+/// The same for holding the test and its server together.
+const WEIGHT_OF_PAIR: f64 = 0.97;
 
 /// Index from 1, and count.
 pub type Shard = (u32, u32);
@@ -36,52 +38,10 @@ pub struct Explorer {
     pub threads: Vec<Thread>,
     /// Try short delays first.
     pub thrifty: bool,
+    pair_tries: u32,
     bound_ms: f64,
     seed: u64,
     shard: Shard,
-}
-
-pub fn is_real_wait(point: &Point) -> bool {
-    point.waited_ms >= REAL_WAIT_MS && matches!(point.kind, PointKind::Timer | PointKind::Wake)
-}
-
-fn sleeps(thread: &ThreadPoints) -> bool {
-    thread.points.iter().any(|point| point.kind == PointKind::Timer && is_real_wait(point))
-}
-
-/// Pool and garbage-collector threads only ever wake from a lock and go back to it.
-fn is_helper(thread: &ThreadPoints, in_test: bool) -> bool {
-    let born_here = in_test && thread.points.first().is_some_and(|point| point.kind == PointKind::Born);
-    thread.relation != Relation::Own && !born_here && !sleeps(thread) && !thread.points.iter().any(|point| point.io)
-}
-
-fn weight(thread: &ThreadPoints, census: &Census) -> f64 {
-    let in_test = census.test.is_some();
-    let kin = census.threads.iter().filter(|other| other.process == thread.process);
-    let own = if is_helper(thread, in_test) {
-        0.3 / kin.filter(|other| is_helper(other, in_test)).count() as f64
-    } else {
-        1.0
-    };
-    // The workers of one pool do the same, so the first stands for them.
-    let traits = |thread: &ThreadPoints| {
-        (thread.relation, thread.thread.starts_with("new"), sleeps(thread), thread.points.iter().any(|point| point.io))
-    };
-    let earlier = census.threads.iter().take_while(|other| !std::ptr::eq(*other, thread));
-    let own = own
-        / (1 + earlier.filter(|other| other.process == thread.process && traits(other) == traits(thread)).count())
-            as f64;
-
-    match thread.relation {
-        // Most races are lost by a peer that is late.
-        Relation::Own => 0.95,
-        Relation::Outside => own * 0.12,
-        Relation::Family if in_test => own,
-        // Without marks, shells and other plumbing are in the count too. They have one thread and set no timers.
-        Relation::Family if sleeps(thread) => own * 1.5,
-        Relation::Family if census.threads.iter().filter(|other| other.process == thread.process).count() > 1 => own,
-        Relation::Family => own * (thread.points.len() as f64 / 100.0).min(1.0),
-    }
 }
 
 impl Explorer {
@@ -92,6 +52,7 @@ impl Explorer {
             duration_ms: f64::MAX,
             threads: Vec::new(),
             thrifty: true,
+            pair_tries: 0,
             bound_ms,
             seed,
             shard,
@@ -126,26 +87,64 @@ impl Explorer {
         Some(&self.threads[self.find(&hold.process, &hold.thread)?].seen)
     }
 
-    /// The next hold, and how much it is worth trying.
-    pub fn propose(&self) -> Option<(f64, Hold)> {
+    /// The next holds to try together, and how much that is worth.
+    pub fn propose(&self) -> Option<(f64, Vec<Hold>)> {
         let promise = |thread: &Thread| thread.weight / f64::from(thread.tries + 1);
         let thread = self.threads.iter().rev().max_by(|a, b| promise(a).total_cmp(&promise(b)))?;
-        let mut hasher = DefaultHasher::new();
-        (&self.scope, &thread.seen.process, &thread.seen.thread).hash(&mut hasher);
-        let (index, count) = self.shard;
-        // Shards deal each thread's list of holds among them, starting at different shards.
-        let turn = (hasher.finish() % u64::from(count)) as u32;
-        let number = thread.tries * count + (index - 1 + turn) % count;
-        (number, self.seed).hash(&mut hasher);
-        Some((
-            promise(thread),
-            self.nth_hold(&thread.seen, number as usize, &mut fastrand::Rng::with_seed(hasher.finish())),
-        ))
+        let pairs_promise = WEIGHT_OF_PAIR / f64::from(self.pair_tries + 1).powi(2);
+        if let Some(pair) = self.pair().filter(|_| pairs_promise > promise(thread)) {
+            let (number, mut random) = self.deal(None, self.pair_tries);
+            return Some((pairs_promise, self.nth_pair(pair, number, &mut random)));
+        }
+        let (number, mut random) = self.deal(Some(&thread.seen), thread.tries);
+        Some((promise(thread), vec![self.nth_hold(&thread.seen, number, &mut random)]))
     }
 
-    pub fn tried(&mut self, hold: &Hold) {
-        if let Some(thread) = self.find(&hold.process, &hold.thread) {
-            self.threads[thread].tries += 1;
+    /// The place of this shard's next try in a list of holds. Shards deal each list among them, starting at different shards.
+    fn deal(&self, list: Option<&ThreadPoints>, tries: u32) -> (usize, fastrand::Rng) {
+        let mut hasher = DefaultHasher::new();
+        (&self.scope, list.map(|thread| (&thread.process, &thread.thread))).hash(&mut hasher);
+        let (index, count) = self.shard;
+        let turn = (hasher.finish() % u64::from(count)) as u32;
+        let number = tries * count + (index - 1 + turn) % count;
+        (number, self.seed).hash(&mut hasher);
+        (number as usize, fastrand::Rng::with_seed(hasher.finish()))
+    }
+
+    /// The test's own thread, and the likeliest thread of another process that it started.
+    fn pair(&self) -> Option<[&ThreadPoints; 2]> {
+        let wakes = |thread: &&Thread| thread.seen.points.iter().any(|point| point.kind == PointKind::Wake);
+        let own = self.threads.iter().filter(wakes).find(|thread| thread.seen.relation == Relation::Own)?;
+        let is_peer = |thread: &&Thread| {
+            thread.seen.relation == Relation::Family && ![OWN, ANY].contains(&thread.seen.process.as_str())
+        };
+        let peer = self.threads.iter().filter(wakes).filter(is_peer).max_by(|a, b| a.weight.total_cmp(&b.weight))?;
+        Some([&own.seen, &peer.seen])
+    }
+
+    /// A test that is late gets its answers all at once, but a quick server makes up for that with its next one.
+    /// So the test is held at some of its turns, the earlier half first, and the server is a little slow throughout.
+    fn nth_pair(&self, [own, peer]: [&ThreadPoints; 2], number: usize, random: &mut fastrand::Rng) -> Vec<Hold> {
+        let count =
+            |thread: &ThreadPoints, kind| thread.points.iter().filter(|point| point.kind == kind).count() as u32;
+        let kind = if count(own, PointKind::Poll) > 0 { PointKind::Poll } else { PointKind::Wake };
+        let turns = count(own, kind);
+        let from = if number == 0 { 1 } else { random.u32(1..=turns) };
+        let to = if number == 0 { turns.div_ceil(2) } else { random.u32(from..=turns) };
+        let hold = |thread: &ThreadPoints, kind, ms: f64| thread.hold(self.scope.as_ref(), Some(kind), self.within(ms));
+        let late = hold(own, kind, 0.7 * self.bound_ms / f64::from(to - from + 1));
+        let slow_ms = (0.3 * self.bound_ms / f64::from(count(peer, PointKind::Wake))).min(late.delay.as_ms() / 10.0);
+        vec![Hold { from, to: Some(to), ..late }, hold(peer, PointKind::Wake, slow_ms)]
+    }
+
+    fn within(&self, ms: f64) -> Span {
+        span(ms.max(SHORTEST_HOLD_MS).min(self.bound_ms))
+    }
+
+    pub fn tried(&mut self, holds: &[Hold]) {
+        match holds {
+            [hold] => self.find(&hold.process, &hold.thread).into_iter().for_each(|at| self.threads[at].tries += 1),
+            _ => self.pair_tries += 1,
         }
     }
 
@@ -166,11 +165,9 @@ impl Explorer {
 
     /// The delay that a hold is expected to add.
     pub fn cost_ms(&self, hold: &Hold) -> f64 {
-        let of_kind = |seen: &ThreadPoints| {
-            seen.points.iter().filter(|point| hold.at.is_none_or(|kind| kind == point.kind)).count()
-        };
-        let last = self.points_of(hold).map_or(u32::MAX, |seen| of_kind(seen) as u32).min(hold.to.unwrap_or(u32::MAX));
-        (hold.delay.as_ms() * f64::from(last.saturating_sub(hold.from) + 1)).min(self.bound_ms)
+        let held = self.points_of(hold).map(|seen| hold.places(seen).len() as u32);
+        let held = held.or(hold.to.map(|to| to - hold.from + 1)).unwrap_or(u32::MAX);
+        (hold.delay.as_ms() * f64::from(held.max(1))).min(self.bound_ms)
     }
 
     /// First broad holds, then ever narrower and longer ones, then random ones.
@@ -179,13 +176,9 @@ impl Explorer {
         // No sleep in the test is longer than the test, so this is enough to lose any race against one.
         let enough = (1.3 * self.duration_ms + 10.0).min(self.bound_ms);
         let hold = |at, from: usize, to: Option<usize>, ms: f64| Hold {
-            test: self.scope.clone(),
-            process: thread.process.clone(),
-            thread: thread.thread.clone(),
-            at,
             from: from as u32,
             to: to.map(|to| to as u32),
-            delay: span(ms.max(SHORTEST_HOLD_MS).min(self.bound_ms)),
+            ..thread.hold(self.scope.as_ref(), at, self.within(ms))
         };
         let share = |count: usize| self.bound_ms / count.max(1) as f64;
 
@@ -196,24 +189,21 @@ impl Explorer {
             let count = points.iter().filter(|point| point.kind == kind).count();
             (count > 0).then(|| hold(Some(kind), 1, None, thrifty(count)))
         };
-        let [timers, spawns, wakes] = [PointKind::Timer, PointKind::Spawned, PointKind::Wake].map(all_of);
+        let [timers, spawns, wakes, polls] =
+            [PointKind::Timer, PointKind::Spawned, PointKind::Wake, PointKind::Poll].map(all_of);
         let all_points = Some(hold(None, 1, None, thrifty(points.len())));
         let has_peers = self.threads.iter().any(|other| other.seen.relation == Relation::Family && other.weight >= 0.5);
         // A test with peers mostly sleeps to give them time, and a longer sleep only helps it.
         let (broad, late) = match thread.relation {
-            Relation::Own if has_peers => ([spawns, wakes], [all_points, timers]),
-            _ if sleeps(thread) => ([timers, all_points], [wakes, spawns]),
-            _ => ([all_points, timers], [wakes, spawns]),
+            Relation::Own if has_peers => (vec![spawns, polls, wakes], vec![all_points, timers]),
+            _ if sleeps(thread) => (vec![timers, all_points], vec![wakes, spawns, polls]),
+            _ => (vec![all_points, timers], vec![wakes, spawns, polls]),
         };
 
         // The longest waits first: their ends are where the test expects something to have happened.
         let mut waits: Vec<usize> = (0..points.len()).filter(|at| is_real_wait(&points[*at])).collect();
         waits.sort_by(|a, b| points[*b].waited_ms.total_cmp(&points[*a].waited_ms));
-        let singles = waits.into_iter().map(|at| {
-            let kind = points[at].kind;
-            let occurrence = points[..=at].iter().filter(|point| point.kind == kind).count();
-            hold(Some(kind), occurrence, Some(occurrence), self.bound_ms)
-        });
+        let singles = waits.into_iter().map(|at| thread.hold_at(self.scope.as_ref(), at, span(self.bound_ms)));
         let mut singles = late.into_iter().flatten().chain(singles);
         let widths =
             std::iter::successors(Some(points.len().div_ceil(4)), |width| (*width > 1).then(|| width.div_ceil(2)));

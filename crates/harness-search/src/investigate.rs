@@ -37,17 +37,13 @@ pub fn is_dependable(with: Tally) -> bool {
 
 pub async fn investigate(oracle: Oracle, case: Case) -> End {
     let mut random = fastrand::Rng::with_seed(case.seed);
-    let mut proof = match confirm(&oracle, &case, &case.suspect, false).await {
-        Ok(proof) => proof,
-        Err(without) if without.failures > 1 => return End::Unproven,
-        Err(_) => {
-            let Some(better) = climb(&oracle, &case, &case.suspect, 12, 3, &mut random).await else {
-                return End::Unproven;
-            };
-            let Ok(proof) = confirm(&oracle, &case, &better, true).await else { return End::Unproven };
-            proof
-        }
-    };
+    oracle.hint((case.idle.failures == 0).then(|| Proof::unshrunk(&case.suspect, Tally::default(), case.idle, None)));
+    let mut proof = establish(&oracle, &case, &mut random).await;
+    if proof.is_none() && oracle.widen() {
+        // The failure may need the rest of the suite, or the test may not pass without it.
+        proof = confirm(&oracle, &case, &case.suspect, false).await.ok();
+    }
+    let Some(mut proof) = proof else { return End::Unproven };
     oracle.publish(&proof);
     if case.first {
         return End::Proven;
@@ -77,29 +73,30 @@ pub async fn investigate(oracle: Oracle, case: Case) -> End {
     End::Proven
 }
 
+/// Confirms the suspect, or else a variation on it that fails more often.
+async fn establish(oracle: &Oracle, case: &Case, random: &mut fastrand::Rng) -> Option<Proof> {
+    match confirm(oracle, case, &case.suspect, false).await {
+        Ok(proof) => Some(proof),
+        Err(without) if without.failures > 1 => None,
+        Err(_) => confirm(oracle, case, &climb(oracle, case, &case.suspect, 12, 3, random).await?, true).await.ok(),
+    }
+}
+
 /// Replays with and without the recipe in turn, until the rates differ. The
 /// failure that raised the suspicion is not counted. Unless `patient`, it gives
 /// up on a recipe that fails less often than not. The error is the controls' tally.
 async fn confirm(oracle: &Oracle, case: &Case, recipe: &Recipe, patient: bool) -> Result<Proof, Tally> {
-    // The undelayed attempts that began the hunt are the first controls.
-    let earlier = if case.idle.failures == 0 { case.idle.attempts.min(2) } else { 0 };
-    let mut without = Tally { failures: 0, attempts: earlier };
-    let (mut with, mut points) = (Tally::default(), None);
+    let (mut with, mut without, mut points) = (Tally::default(), Tally::default(), None);
     loop {
         let answer = oracle.replay(recipe).await;
+        if with.attempts == 0 && !answer.focused && case.idle.failures == 0 {
+            // The undelayed attempts that began the hunt are the first controls.
+            without.attempts = case.idle.attempts.min(2);
+        }
         with.add(answer.failed);
         points = answer.points.filter(|_| answer.failed).or(points);
-        let proof = |without| Proof {
-            recipe: recipe.clone(),
-            with,
-            without,
-            margin_ms: None,
-            mildest: recipe.clone(),
-            points: points.clone(),
-        };
-        let hint = |without: Tally| {
-            oracle.hint((with.failures > with.passes() && without.failures == 0).then(|| proof(without)))
-        };
+        let proof = |without| Proof::unshrunk(recipe, with, without, points.clone());
+        let hint = |without: Tally| oracle.hint((with.failures > 0 && without.failures == 0).then(|| proof(without)));
         hint(without);
         if with.failures > 0 && !differ(case, with, without) {
             without.add(oracle.fails_without(recipe).await);
@@ -176,7 +173,14 @@ async fn measure(oracle: &Oracle, recipe: &Recipe, proof: &mut Proof) -> bool {
     let mut with = Tally::default();
     // One pass is forgiven only if twice as many replays show no other.
     while with.attempts < FINAL_REPLAYS * (1 + with.passes()) && with.passes() < 2 {
-        let failed = oracle.fails(recipe).await;
+        let failed = match with.attempts {
+            // What is saved will be run with the whole suite.
+            0 => oracle.fails_in_whole_suite(recipe).await,
+            _ => oracle.fails(recipe).await,
+        };
+        if with.attempts == 0 && !failed {
+            oracle.widen();
+        }
         with.add(failed);
         if with.attempts % 4 == 0 || !failed {
             proof.without.add(oracle.fails_without(recipe).await);

@@ -8,6 +8,7 @@ mod errand;
 mod explore;
 mod investigate;
 mod loads;
+mod plan;
 mod recipe;
 mod round;
 mod search;
@@ -15,6 +16,7 @@ mod seen;
 mod sentence;
 mod shrink;
 mod verify;
+mod weights;
 
 pub use baseline::{Baseline, baseline};
 pub use recipe::{Load, Recipe};

@@ -3,7 +3,7 @@
 use harness_core::record::{Limit, TestId};
 use harness_core::units::Bytes;
 
-use crate::recipe::{LEAST_SHARE, Load, Part, span};
+use crate::recipe::{LEAST_SHARE, Load, Part, aim_of, span};
 use crate::search::Ground;
 use crate::seen::{Seen, TestSeen};
 
@@ -119,10 +119,11 @@ impl Schedule {
         Self { arms, base, bound_ms, undelayed_ms, shard: ground.shard }
     }
 
-    /// `holds_left` is false when there is no thread to hold.
-    pub fn next(&mut self, holds_left: bool) -> Option<Choice> {
+    /// `holds_left` is false when there is no thread to hold. A load for one test is offered while that `is_open`.
+    pub fn next(&mut self, holds_left: bool, is_open: impl Fn(&TestId) -> bool) -> Option<Choice> {
         let due = |arm: &Arm| (arm.spent + 1.0) / arm.weight;
-        let open = self.arms.iter_mut().enumerate().filter(|(_, arm)| holds_left || !arm.with_holds);
+        let offered = |arm: &Arm| (holds_left || !arm.with_holds) && aim_of(&arm.loads).is_none_or(&is_open);
+        let open = self.arms.iter_mut().enumerate().filter(|(_, arm)| offered(arm));
         let (index, arm) = open.min_by(|(_, a), (_, b)| due(a).total_cmp(&due(b)))?;
         // The bound first, then lengths spread ever more finely beneath it.
         let turn = arm.tries * self.shard.1 + self.shard.0 - 1;

@@ -211,9 +211,13 @@ impl Recipe {
         self.holds.iter().map(|hold| hold.delay).chain(stalls).max()
     }
 
+    /// Holds keep their proportions.
     pub fn with_delay(&self, delay: Span) -> Self {
-        let mut recipe = self.clone();
-        recipe.holds.iter_mut().for_each(|hold| hold.delay = delay);
+        let (mut recipe, longest) = (self.clone(), self.delay().unwrap_or(delay));
+        recipe
+            .holds
+            .iter_mut()
+            .for_each(|hold| hold.delay = span(delay.as_ms() * hold.delay.as_ms() / longest.as_ms()));
         for load in &mut recipe.loads {
             if let Load::Stalls { length, .. } | Load::ServiceStalls { length, .. } = load {
                 *length = delay;
@@ -233,4 +237,12 @@ impl Recipe {
 /// Whole milliseconds, which read well in a profile.
 pub fn span(ms: f64) -> Span {
     Span::ms(ms.round().max(1.0) as u64)
+}
+
+/// The one test that steady loads are kept to.
+pub fn aim_of(loads: &[Load]) -> Option<&TestId> {
+    loads.iter().find_map(|load| match load {
+        Load::During(test) if *test != TestId::any() => Some(test),
+        _ => None,
+    })
 }

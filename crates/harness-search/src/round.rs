@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use harness_core::points::Hold;
 use harness_core::record::TestId;
 
+use crate::errand::Request;
 use crate::explore::Explorer;
 use crate::recipe::{Load, Recipe};
 
@@ -16,11 +17,15 @@ pub struct Round {
     pub recipe: Recipe,
     /// Trace it even if it has no holds.
     pub traced: bool,
+    /// The test files that must run; none means all.
+    pub focus: Vec<String>,
     /// The tests whose investigation it answers.
     pub(crate) serves: Vec<TestId>,
     /// The index in `recipe.holds` from which holds are new tries and not replays.
     pub(crate) first_try: usize,
     pub(crate) arm: Option<usize>,
+    /// It was chosen for a test that has no proof yet.
+    pub(crate) confirms: bool,
     /// The scopes that have their hold, or must have none.
     taken: BTreeSet<Scope>,
     /// The delay planned, by the time at which its test begins.
@@ -33,10 +38,49 @@ impl Round {
     }
 
     pub fn label(&self) -> String {
-        match self.recipe.kinds().join(" and ") {
-            kinds if kinds.is_empty() => "no contention".to_owned(),
-            kinds => kinds,
+        let kinds = Some(self.recipe.kinds().join(" and ")).filter(|kinds| !kinds.is_empty());
+        let kinds = kinds.unwrap_or_else(|| "no contention".to_owned());
+        match &self.focus[..] {
+            [] => kinds,
+            [file] => format!("{kinds} in {file}"),
+            files => format!("{kinds} in {} files", files.len()),
         }
+    }
+
+    pub(crate) fn focused(self, file: &str) -> Self {
+        Self { focus: vec![file.to_owned()], ..self }
+    }
+
+    pub(crate) fn is_focused(&self) -> bool {
+        !self.focus.is_empty()
+    }
+
+    pub(crate) fn runs(&self, test: &TestId) -> bool {
+        !self.is_focused() || self.focus.contains(&test.file)
+    }
+
+    /// Takes on a test's replay, unless that clashes with what is planned.
+    pub(crate) fn serve(
+        &mut self,
+        test: &TestId,
+        request: &Request,
+        reach: Vec<Scope>,
+        explorers: &BTreeMap<Scope, Explorer>,
+        bound_ms: f64,
+    ) -> bool {
+        let quiet: Vec<Scope> = request.recipe.holds.iter().map(|hold| hold.test.clone()).chain(reach).collect();
+        let fits = request.loads() == self.recipe.loads && !(request.whole_suite && self.is_focused());
+        if !fits || !self.admit(request.holds(), &quiet, explorers, bound_ms) {
+            return false;
+        }
+        for other in quiet.iter().flatten().chain([test]) {
+            if !self.runs(other) {
+                self.focus.push(other.file.clone());
+            }
+        }
+        self.traced |= !request.recipe.holds.is_empty();
+        self.serves.push(test.clone());
+        true
     }
 
     /// Adds the holds and keeps others out of `quiet`, unless that clashes with what is planned.
@@ -48,9 +92,11 @@ impl Round {
         bound_ms: f64,
     ) -> bool {
         let scopes = || holds.iter().map(|hold| &hold.test).chain(quiet);
+        // With files left out, tests that were far apart may follow each other.
+        let began = |known: &Explorer| if self.is_focused() { 0 } else { known.began_ms as u64 };
         let costs: Vec<(u64, f64)> = holds
             .iter()
-            .filter_map(|hold| explorers.get(&hold.test).map(|known| (known.began_ms as u64, known.cost_ms(hold))))
+            .filter_map(|hold| explorers.get(&hold.test).map(|known| (began(known), known.cost_ms(hold))))
             .collect();
         // Delays share a window of the bound unless that much undelayed time lies between them.
         let reach = bound_ms as u64;

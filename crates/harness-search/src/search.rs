@@ -8,10 +8,11 @@ use harness_core::record::{Limit, TestId};
 use harness_core::stats::Tally;
 
 use crate::baseline::Baseline;
-use crate::errand::{Answer, Errand, Proof, Request};
+use crate::errand::{Answer, Errand, Proof};
 use crate::explore::{Explorer, Shard};
 use crate::investigate::{Case, End, investigate, is_dependable};
 use crate::loads::Schedule;
+use crate::plan::Pace;
 use crate::recipe::{Load, Recipe};
 use crate::round::{Round, Scope};
 use crate::seen::Seen;
@@ -44,8 +45,8 @@ pub(crate) struct Test {
     pub unconfirmed: u32,
     pub proof: Option<Proof>,
     pub proofs: u32,
-    errand: Option<Errand<End>>,
-    served_in: u32,
+    pub errand: Option<Errand<End>>,
+    pub served_in: u32,
     void: u32,
 }
 
@@ -58,6 +59,10 @@ impl Test {
     fn is_settled(&self) -> bool {
         let proven = self.proof.as_ref().is_some_and(|proof| is_dependable(proof.with) || self.proofs >= MOST_PROOFS);
         self.errand.is_none() && (proven || self.is_broken())
+    }
+
+    pub fn is_exploring(&self) -> bool {
+        self.errand.is_none() && !self.is_settled()
     }
 
     pub fn lead(&self) -> Option<Proof> {
@@ -79,12 +84,12 @@ pub struct Search {
     pub(crate) covered: BTreeMap<&'static str, u32>,
     /// The test that runs just before, in the same file. What it leaves running can break the next.
     before: HashMap<TestId, TestId>,
-    schedule: Schedule,
+    pub(crate) schedule: Schedule,
+    pub(crate) pace: Pace,
+    /// The tests are in several files, and their runner can leave some out.
+    pub(crate) can_focus: bool,
     marked: bool,
     quick: bool,
-    rounds: u32,
-    /// Rounds in a row that only replayed.
-    replayed: u32,
 }
 
 impl Search {
@@ -95,6 +100,7 @@ impl Search {
         let mut search = Self {
             schedule: Schedule::new(&ground, first, baseline.untraced.is_none()),
             before: siblings.map(|pair| (pair[1].clone(), pair[0].clone())).collect(),
+            can_focus: in_order.windows(2).any(|pair| pair[0].file != pair[1].file),
             marked: !in_order.is_empty(),
             quick: first.duration_ms < QUICK_MS,
             untraced: baseline.untraced,
@@ -103,8 +109,7 @@ impl Search {
             explorers: BTreeMap::new(),
             delayed: 0,
             covered: BTreeMap::new(),
-            rounds: 0,
-            replayed: 0,
+            pace: Pace::default(),
         };
         for seen in &baseline.attempts {
             search.observe(&Round::default(), seen, true);
@@ -112,7 +117,7 @@ impl Search {
         search
     }
 
-    fn bound_ms(&self) -> f64 {
+    pub(crate) fn bound_ms(&self) -> f64 {
         self.ground.base.realism_bound().as_ms()
     }
 
@@ -127,87 +132,10 @@ impl Search {
     }
 
     /// The scopes whose holds can reach this test.
-    fn reach(&self, test: &TestId) -> Vec<Scope> {
+    pub(crate) fn reach(&self, test: &TestId) -> Vec<Scope> {
         match self.marked {
             true => [Some(test), self.before.get(test)].into_iter().flatten().cloned().map(Some).collect(),
             false => vec![None],
-        }
-    }
-
-    /// The next attempt to make; `None` if there is nothing to try.
-    pub fn next_round(&mut self) -> Option<Round> {
-        self.rounds += 1;
-        let asking = self.tests.iter().filter_map(|(id, test)| Some((test, id, test.errand.as_ref()?.request()?)));
-        // Those with no proof yet first, then those who have waited longest.
-        let mut asking: Vec<_> = asking
-            .map(|(test, id, request)| ((test.served_in + 4 * u32::from(test.proof.is_some()), id.clone()), request))
-            .collect();
-        asking.sort_by(|a, b| a.0.cmp(&b.0));
-        let loads_of = |request: &Request| if request.control { Vec::new() } else { request.recipe.loads.clone() };
-
-        // The loads that the most tests have waited longest for.
-        let demand = |request: &Request| -> u32 {
-            let alike = asking.iter().filter(|(_, other)| loads_of(other) == loads_of(request));
-            alike.map(|((served_in, _), _)| self.rounds.saturating_sub(*served_in).max(1)).sum()
-        };
-        // Among many tests, replays must not crowd out the loads that have not had their turn.
-        let exploring = self.tests.values().filter(|test| test.errand.is_none() && !test.is_settled()).count();
-        let (mut round, with_holds) = match asking
-            .iter()
-            .rev()
-            .max_by_key(|(_, request)| demand(request))
-            .filter(|_| exploring < 3 || self.replayed < 8)
-        {
-            Some((_, request)) => {
-                self.replayed += 1;
-                let loads = loads_of(request);
-                let with_holds = self.untraced.is_none()
-                    && loads.iter().all(|load| matches!(load, Load::Base(_)) && !load.spends_bound());
-                (Round::under(loads), with_holds)
-            }
-            None => {
-                self.replayed = 0;
-                let choice =
-                    self.schedule.next(self.explorers.values().any(|explorer| !explorer.threads.is_empty()))?;
-                let mut round = Round::under(choice.loads);
-                round.arm = Some(choice.arm);
-                (round, choice.with_holds)
-            }
-        };
-
-        for ((_, id), request) in asking {
-            let held = request.recipe.holds.iter().map(|hold| hold.test.clone());
-            let quiet: Vec<Scope> = held.chain(self.reach(&id)).collect();
-            let holds = if request.control { &[][..] } else { &request.recipe.holds };
-            if loads_of(&request) == round.recipe.loads && round.admit(holds, &quiet, &self.explorers, self.bound_ms())
-            {
-                round.traced |= !request.recipe.holds.is_empty();
-                self.tests.entry(id.clone()).or_default().served_in = self.rounds;
-                round.serves.push(id);
-            }
-        }
-        round.first_try = round.recipe.holds.len();
-        if with_holds {
-            self.add_tries(&mut round);
-        }
-        round.traced |= !round.recipe.holds.is_empty();
-        Some(round)
-    }
-
-    fn add_tries(&mut self, round: &mut Round) {
-        let is_open = |scope: &Scope| {
-            scope
-                .as_ref()
-                .and_then(|id| self.tests.get(id))
-                .is_none_or(|test| test.errand.is_none() && !test.is_settled())
-        };
-        let open = self.explorers.iter().filter(|(scope, _)| is_open(scope));
-        let mut proposals: Vec<(f64, Hold)> = open.filter_map(|(_, explorer)| explorer.propose()).collect();
-        proposals.sort_by(|a, b| b.0.total_cmp(&a.0));
-        for (_, hold) in proposals {
-            if round.admit(std::slice::from_ref(&hold), &[], &self.explorers, self.bound_ms()) {
-                self.explorers.entry(hold.test.clone()).and_modify(|explorer| explorer.tried(&hold));
-            }
         }
     }
 
@@ -217,6 +145,7 @@ impl Search {
         round.arm.into_iter().for_each(|arm| {
             self.schedule.charge(arm, seen.duration_ms - seen.stalled_ms - seen.held_ms.values().sum::<f64>())
         });
+        self.pace.charge(round, seen.duration_ms);
         let delivered: Vec<&Hold> = seen.held_ms.keys().filter_map(|index| round.recipe.holds.get(*index)).collect();
         if seen.counts && !(round.recipe.loads.is_empty() && delivered.is_empty()) {
             self.delayed += 1;
@@ -224,21 +153,23 @@ impl Search {
         }
         self.learn_points(round, seen);
 
-        let held: HashMap<&Scope, &Hold> = delivered.iter().map(|hold| (&hold.test, *hold)).collect();
+        let mut held: HashMap<&Scope, Vec<Hold>> = HashMap::new();
+        delivered.iter().for_each(|hold| held.entry(&hold.test).or_default().push((*hold).clone()));
         let mut news = false;
         for id in &round.serves {
-            news |= self.answer(id, seen, alone);
+            news |= self.answer(id, round, seen, alone);
         }
-        for (id, result) in seen.tests.iter().filter(|(id, _)| seen.counts && !round.serves.contains(id)) {
+        let others = seen.tests.iter().filter(|(id, _)| seen.counts && round.runs(id) && !round.serves.contains(id));
+        for (id, result) in others {
             let Some(failed) = result.failed else { continue };
             let near: Vec<Hold> =
-                self.reach(id).iter().filter_map(|scope| held.get(scope)).map(|hold| (*hold).clone()).collect();
+                self.reach(id).iter().filter_map(|scope| held.get(scope)).flatten().cloned().collect();
             let test = self.tests.entry(id.clone()).or_default();
             if round.recipe.loads.is_empty() && (delivered.is_empty() || (near.is_empty() && !failed)) {
-                if alone {
+                if alone && !round.is_focused() {
                     test.idle.add(failed);
                 }
-            } else if failed && test.errand.is_none() && !test.is_settled() {
+            } else if failed && test.is_exploring() {
                 // With no hold near it, any of them may have reached it.
                 let holds = if near.is_empty() { delivered.iter().map(|hold| (*hold).clone()).collect() } else { near };
                 self.suspect(id, Recipe { loads: round.recipe.loads.clone(), holds }, seen.marked);
@@ -251,16 +182,21 @@ impl Search {
         if !seen.counts || !round.recipe.loads.iter().all(|load| matches!(load, Load::Base(_))) {
             return;
         }
-        let holds: HashMap<&Scope, usize> =
-            round.recipe.holds.iter().enumerate().map(|(index, hold)| (&hold.test, index)).collect();
+        let mut holds: HashMap<&Scope, Vec<usize>> = HashMap::new();
+        round
+            .recipe
+            .holds
+            .iter()
+            .enumerate()
+            .for_each(|(index, hold)| holds.entry(&hold.test).or_default().push(index));
         let (bound_ms, Ground { seed, shard, .. }) = (self.bound_ms(), &self.ground);
         for census in seen.census.iter().filter(|census| census.test.is_some() == self.marked) {
-            match (self.explorers.get_mut(&census.test), holds.get(&census.test)) {
+            match (self.explorers.get_mut(&census.test), holds.get(&census.test).map(Vec::as_slice)) {
                 (None, _) => {
                     drop(self.explorers.insert(census.test.clone(), Explorer::new(census, bound_ms, *seed, *shard)))
                 }
-                (Some(explorer), None) => explorer.recount(census),
-                (Some(explorer), Some(index)) if *index >= round.first_try => {
+                (Some(explorer), None) if !round.is_focused() => explorer.recount(census),
+                (Some(explorer), Some([index])) if *index >= round.first_try => {
                     let held_ms = seen.held_ms.get(index).copied().unwrap_or(0.0);
                     explorer.survived(&round.recipe.holds[*index], held_ms, census.duration_ms.into());
                 }
@@ -280,31 +216,36 @@ impl Search {
                 _ => {}
             }
         }
-        let (quick, first, seed) = (self.quick, self.ground.first, self.ground.seed.wrapping_add(self.rounds.into()));
+        let (quick, first, round) = (self.quick, self.ground.first, self.pace.rounds);
+        let seed = self.ground.seed.wrapping_add(round.into());
         let test = self.tests.entry(id.clone()).or_default();
         let case = Case { suspect, idle: test.idle, bound_ms, quick, first, seed };
-        (test.unconfirmed, test.served_in) = (test.unconfirmed + 1, self.rounds);
+        (test.unconfirmed, test.served_in) = (test.unconfirmed + 1, round);
         test.errand.insert(Errand::new(|oracle| investigate(oracle, case))).advance(None);
     }
 
-    fn answer(&mut self, id: &TestId, seen: &Seen, alone: bool) -> bool {
+    fn answer(&mut self, id: &TestId, round: &Round, seen: &Seen, alone: bool) -> bool {
         let Some(test) = self.tests.get_mut(id).filter(|_| alone) else { return false };
         let Some((errand, request)) =
             test.errand.as_mut().and_then(|errand| errand.request().map(|request| (errand, request)))
         else {
             return false;
         };
-        let failed = seen.failed(id);
+        let (failed, focused) = (seen.failed(id), round.is_focused());
+        if focused && seen.counts && seen.tests.get(id).is_none_or(|result| result.failed.is_none()) {
+            errand.widen();
+            return false;
+        }
         test.void = if failed.is_some() { 0 } else { test.void + u32::from(seen.counts) };
         let Some(failed) = failed.or((test.void >= MOST_VOID).then_some(false)) else { return false };
-        if request.control {
+        if request.control && !focused {
             test.idle.add(failed);
         }
         let points = request.recipe.holds.first().and_then(|hold| {
             let threads = &seen.census_of(hold.test.as_ref())?.threads;
             threads.iter().find(|thread| thread.process == hold.process && thread.thread == hold.thread).cloned()
         });
-        let end = errand.advance(Some(Answer { failed, points }));
+        let end = errand.advance(Some(Answer { failed, focused, points }));
         // A later investigation replaces an earlier proof only by a better one.
         let better = |proof: &Proof| {
             test.proofs == 0

@@ -39,13 +39,11 @@ pub fn thread_name(hold: &Hold, comm: Option<&str>) -> String {
 
 fn clause(test: &TestId, hold: &Hold, points: Option<&ThreadPoints>) -> String {
     let (who, late) = (thread_name(hold, points.map(|thread| thread.comm.as_str())), short_ms(hold.delay.as_ms()));
-    let of_kind = |thread: &ThreadPoints| {
-        thread.points.iter().filter(|point| hold.at.is_none_or(|kind| kind == point.kind)).count()
-    };
-    let single = hold.to == Some(hold.from) || points.is_some_and(|thread| of_kind(thread) == hold.from as usize);
-    let point = points.filter(|_| single).and_then(|thread| {
-        thread.points.iter().filter(|point| hold.at.is_none_or(|kind| kind == point.kind)).nth(hold.from as usize - 1)
+    let point = points.and_then(|thread| match hold.places(thread)[..] {
+        [only] => Some(&thread.points[only]),
+        _ => None,
     });
+    let single = hold.to == Some(hold.from);
     let what = match hold.at.or(point.map(|point| point.kind)) {
         Some(PointKind::Born) => format!("starts {late} late"),
         Some(PointKind::Spawned) => format!("pauses {late} after it starts a thread or process"),

@@ -69,15 +69,14 @@ impl Shrinker<'_> {
         }
     }
 
-    /// Halves the points held. A half gets twice the delay, so that the sum stays.
+    /// Halves the points of the first hold. A half gets twice the delay, so that the sum stays.
     async fn narrow(&mut self, bound_ms: f64) {
-        while let [hold] = &self.proof.mildest.holds[..] {
-            let of_kind = |point: &&harness_core::points::Point| hold.at.is_none_or(|kind| kind == point.kind);
-            let passed = self.proof.points.as_ref().map(|thread| thread.points.iter().filter(of_kind).count() as u32);
+        while let [hold, others @ ..] = &self.proof.mildest.holds[..] {
+            let passed = self.proof.points.as_ref().map(|thread| hold.from - 1 + hold.places(thread).len() as u32);
             let Some(last) = hold.to.into_iter().chain(passed).min().filter(|last| *last > hold.from) else { return };
             let (middle, delay) = (hold.from.midpoint(last), span((2.0 * hold.delay.as_ms()).min(bound_ms)));
             let half = |from, to| Recipe {
-                holds: vec![Hold { from, to: Some(to), delay, ..hold.clone() }],
+                holds: [&[Hold { from, to: Some(to), delay, ..hold.clone() }], others].concat(),
                 ..self.proof.mildest.clone()
             };
             let (early, late) = (half(hold.from, middle), half(middle + 1, last));

@@ -31,13 +31,18 @@ enum Fault {
     /// It fails this often whatever happens.
     Random(f64),
     Skipped,
+    /// It fails unless the first file has run.
+    Dependent,
+    /// It sleeps this long while the server is late, and only after the first file has run.
+    SleepAfterFirst(f64),
 }
 
 struct World {
     faults: Vec<Fault>,
     random: fastrand::Rng,
     attempts: u32,
-    tried: HashSet<Hold>,
+    files_run: usize,
+    tried: HashSet<Vec<Hold>>,
 }
 
 fn id(index: usize) -> TestId {
@@ -59,16 +64,28 @@ fn thread(process: &str, thread: &str, relation: Relation) -> ThreadPoints {
 
 impl World {
     fn new(faults: &[Fault], seed: u64) -> Self {
-        Self { faults: faults.to_vec(), random: fastrand::Rng::with_seed(seed), attempts: 0, tried: HashSet::new() }
+        Self {
+            faults: faults.to_vec(),
+            random: fastrand::Rng::with_seed(seed),
+            attempts: 0,
+            files_run: 0,
+            tried: HashSet::new(),
+        }
     }
 
     fn run(&mut self, profile: &Profile) -> Seen {
+        self.run_only(profile, &[])
+    }
+
+    fn run_only(&mut self, profile: &Profile, focus: &[String]) -> Seen {
+        let runs = |index: usize| focus.is_empty() || focus.contains(&id(index).file);
+        let files = (0..self.faults.len()).filter(|index| runs(*index)).count();
         self.attempts += 1;
-        self.tried.extend(profile.holds.iter().cloned());
-        let mut seen =
-            Seen { counts: true, marked: true, duration_ms: 1000.0 * self.faults.len() as f64, ..Seen::default() };
+        self.files_run += files;
+        self.tried.extend(Some(profile.holds.clone()).filter(|holds| !holds.is_empty()));
+        let mut seen = Seen { counts: true, marked: true, duration_ms: 1000.0 * files as f64, ..Seen::default() };
         seen.held_ms = profile.holds.iter().map(|hold| hold.delay.as_ms()).enumerate().collect();
-        for (index, fault) in self.faults.iter().enumerate() {
+        for (index, fault) in self.faults.iter().enumerate().filter(|(index, _)| runs(*index)) {
             let late_at = |point: u32| {
                 let covers = |hold: &&Hold| (hold.from..=hold.to.unwrap_or(POINTS)).contains(&point);
                 let on_server =
@@ -83,6 +100,8 @@ impl World {
                     (late >= timeout_ms, 30.0 + late.min(timeout_ms))
                 }
                 Fault::Slow { needs } => (profile.cpu.quota.is_some_and(|quota| quota < needs), 1500.0),
+                Fault::Dependent => (!runs(0) || late_at(1) >= 20.0, 30.0),
+                Fault::SleepAfterFirst(ms) => (runs(0) && late_at(1) >= ms, 30.0 + ms),
                 Fault::Random(rate) => (self.random.f64() < rate, 30.0),
             };
             let failed = (!matches!(fault, Fault::Skipped)).then_some(failed);
@@ -116,7 +135,7 @@ impl World {
         let mut search = Search::new(ground, self.baseline());
         while !search.is_finished() && self.attempts < most_attempts {
             let round = search.next_round().unwrap();
-            let seen = self.run(&round.recipe.profile(&Profile::default()));
+            let seen = self.run_only(&round.recipe.profile(&Profile::default()), &round.focus);
             search.observe(&round, &seen, true);
         }
         search.conclusion()
@@ -155,7 +174,7 @@ proptest! {
         prop_assert_eq!((status, hold.from, hold.to), (1, point, Some(point)));
         prop_assert!((ms..(1.4 * ms + 1.0).max(28.0)).contains(&finding.margin_ms.unwrap()), "{:?}", finding.margin_ms);
         prop_assert!(finding.profile.neighbours.is_empty() && world.run(&finding.profile).failures().count() == 1);
-        prop_assert!(world.tried.iter().all(|hold| hold.delay.as_ms() <= 700.0));
+        prop_assert!(world.tried.iter().flatten().all(|hold| hold.delay.as_ms() <= 700.0));
     }
 }
 
@@ -189,6 +208,25 @@ fn one_hunt_serves_a_whole_suite_and_ranks_by_margin() {
         conclusion.findings[0].sentence
     );
     assert_eq!(conclusion.findings[2].sentence, "`test 4` fails when it gets 20% of one core");
+}
+
+#[test]
+fn a_failure_is_confirmed_in_its_own_file() {
+    let mut faults = [Fault::None; 40];
+    faults[7] = Fault::Sleep { point: 3, ms: 10.0 };
+    let mut world = World::new(&faults, 0);
+    assert_eq!(world.hunt(10).0.findings[0].test, id(7));
+    assert!(world.files_run < 4 * faults.len(), "{}", world.files_run);
+}
+
+#[test]
+fn a_failure_that_needs_other_files_is_confirmed_with_them() {
+    for fault in [Fault::Dependent, Fault::SleepAfterFirst(20.0)] {
+        let mut world = World::new(&[Fault::None, fault, Fault::None], 0);
+        let (conclusion, _) = world.hunt(80);
+        assert!(conclusion.fail_idle.is_empty() && conclusion.findings[0].without_delay.failures == 0);
+        assert_eq!(Vec::from_iter(world.run(&conclusion.findings[0].profile).failures()), [&id(1)]);
+    }
 }
 
 #[test]

@@ -48,9 +48,17 @@ const LEGACY: &[c_long] = &[libc::SYS_poll, libc::SYS_select, libc::SYS_epoll_wa
 #[cfg(not(target_arch = "x86_64"))]
 const LEGACY: &[c_long] = &[];
 
+/// Most of the stops that a Node suite would make, and there they say nothing: its locks are the compiler's and the
+/// collector's, and its reads load modules, but for those of [`STREAM_READ`] bytes.
+pub const FREQUENT: &[c_long] = &[libc::SYS_futex, libc::SYS_read, libc::SYS_readv];
+/// What Node asks for when it reads a socket or a pipe.
+pub const STREAM_READ: u64 = 64 << 10;
+
+pub fn is_frequent(number: c_long, args: &[u64; 6]) -> bool {
+    FREQUENT.contains(&number) && (number, args[2]) != (libc::SYS_read, STREAM_READ)
+}
+
 const COMMON: &[c_long] = &[
-    libc::SYS_futex,
-    libc::SYS_read,
     libc::SYS_write,
     libc::SYS_epoll_pwait,
     libc::SYS_epoll_pwait2,
@@ -61,7 +69,6 @@ const COMMON: &[c_long] = &[
     libc::SYS_restart_syscall,
     libc::SYS_wait4,
     libc::SYS_waitid,
-    libc::SYS_readv,
     libc::SYS_recvfrom,
     libc::SYS_recvmsg,
     libc::SYS_recvmmsg,
@@ -84,7 +91,7 @@ const COMMON: &[c_long] = &[
 /// libc does not name it on aarch64.
 const SENDFILE: c_long = if cfg!(target_arch = "x86_64") { 40 } else { 71 };
 
-/// The numbers that [`Call::decode`] knows.
+/// With [`FREQUENT`], the numbers that [`Call::decode`] knows.
 pub fn watched() -> impl Iterator<Item = c_long> {
     COMMON.iter().chain(LEGACY).copied()
 }
@@ -156,7 +163,7 @@ impl Call {
                 Some(PointKind::Timer)
             }
             (_, ..0) | (Self::Reap, 0) => None,
-            (Self::FutexWake | Self::Send { .. }, _) => Some(PointKind::Notify),
+            (Self::Send { .. }, _) => Some(PointKind::Notify),
             (Self::Fsync, _) => Some(PointKind::Fsync),
             _ => Some(PointKind::Wake),
         }

@@ -7,6 +7,7 @@
 
 mod calls;
 mod filter;
+mod inject;
 mod names;
 mod ptrace;
 mod scopes;

@@ -24,6 +24,12 @@ pub fn process_label(argv: &[String], cwd: &Path) -> String {
     format!("{program} {}", without_long_numbers(&short))
 }
 
+/// Node, and the programs that usually start it and would hand their filter down to it.
+pub fn skips_frequent_calls(label: &str) -> bool {
+    let program = label.split(' ').next().unwrap_or_default();
+    ["node", "nodejs", "npm", "npx", "pnpm", "yarn", "sh", "bash", "dash", "zsh", "env", "make"].contains(&program)
+}
+
 /// Ports and pids differ every time.
 fn without_long_numbers(text: &str) -> String {
     let characters: Vec<char> = text.chars().collect();

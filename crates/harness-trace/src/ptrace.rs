@@ -19,18 +19,27 @@ const GET_SYSCALL_INFO: u32 = 0x420E;
 #[derive(Default)]
 #[repr(C)]
 pub struct CallInfo {
-    header: [u64; 3],
+    op: u8,
+    flags: [u8; 3],
+    pub arch: u32,
+    pointers: [u64; 2],
     /// The call's number at its entry, and its result at its exit.
     pub number_or_result: i64,
     pub args: [u64; 6],
     tail: u64,
 }
 
+impl CallInfo {
+    pub fn is_entry(&self) -> bool {
+        self.op == 1
+    }
+}
+
 #[derive(Clone, Copy)]
 pub enum Resume {
     /// Until the next filtered call.
     Freely,
-    /// Until the current call returns.
+    /// Until the current call returns, or else the next begins.
     ToCallExit,
     /// It stays in its group stop, and SIGCONT can end that.
     Listening,

@@ -11,10 +11,15 @@ use libc::pid_t;
 const POINTS_KEPT: usize = 300;
 const THREADS_KEPT: usize = 64;
 
+#[derive(Clone, Default)]
 pub struct Process {
     pub parent: pid_t,
     pub label: String,
     pub threads_born: u32,
+    /// Its program's frequent calls are points.
+    pub counts_frequent: bool,
+    /// Its filter stops them.
+    pub stops_frequent: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -149,8 +154,7 @@ impl Scopes {
             let applies = |index: &usize| {
                 let hold = &self.holds[*index];
                 let occurrence = if hold.at.is_some() { *of_kind } else { seen.total };
-                hold.at.is_none_or(|wanted| wanted == kind)
-                    && (hold.from..=hold.to.unwrap_or(u32::MAX)).contains(&occurrence)
+                hold.counts(kind) && (hold.from..=hold.to.unwrap_or(u32::MAX)).contains(&occurrence)
             };
             if let (None, Some(index)) = (&chosen, holds.iter().copied().find(applies)) {
                 chosen = Some(Due {

@@ -12,13 +12,16 @@ use libc::pid_t;
 use nix::sys::ptrace::Options;
 use nix::unistd::Pid;
 
-use crate::calls::{Call, Timeout};
-use crate::names::process_label;
+use crate::calls::{Call, Timeout, is_frequent};
+use crate::inject::Injection;
+use crate::names::{process_label, skips_frequent_calls};
 use crate::ptrace::{self, Resume};
 use crate::scopes::{Due, Identity, Process, Scopes};
 use crate::shield::Shield;
 
 const LONGEST_MARK: u64 = 64 << 10;
+/// Polls closer together than this are a loop that spins. Only the first few are points, since their number is chance.
+const SPIN: (u32, Duration) = (2, Duration::from_micros(500));
 
 pub struct Plan {
     pub holds: Vec<Hold>,
@@ -45,6 +48,9 @@ struct Thread {
     shield: Option<Shield>,
     /// The hold that applies when its call returns.
     due: Option<Due>,
+    injection: Option<Injection>,
+    /// The polls that it has made in quick succession, and the time of the last.
+    spin: (u32, Duration),
 }
 
 /// Reaps every child of this process; yields events until none is left.
@@ -105,8 +111,8 @@ impl Tracer {
             let (pid, parent) = (field("Tgid:")?, field("PPid:")?);
             let processes = &mut self.scopes.processes;
             let ordinal = if pid == tid {
-                let label = processes.get(&parent).map(|parent| parent.label.clone()).unwrap_or_default();
-                processes.insert(pid, Process { parent, label, threads_born: 0 });
+                let inherited = processes.get(&parent).cloned().unwrap_or_default();
+                processes.insert(pid, Process { parent, threads_born: 0, ..inherited });
                 0
             } else {
                 let process = processes.get_mut(&pid)?;
@@ -114,7 +120,8 @@ impl Tracer {
                 process.threads_born
             };
             let identity = Identity { pid, tid, ordinal };
-            self.threads.insert(tid, Thread { identity, started: false, call: None, shield: None, due: None });
+            let (call, shield, due, injection, spin) = Default::default();
+            self.threads.insert(tid, Thread { identity, started: false, call, shield, due, injection, spin });
         }
         self.threads.get_mut(&tid)
     }
@@ -150,7 +157,7 @@ impl Tracer {
         let answered = match (status >> 16, libc::WSTOPSIG(status)) {
             (libc::PTRACE_EVENT_SECCOMP, _) => self.on_call_entry(tid),
             (0, CALL_EXIT) => self.on_call_exit(tid),
-            (0, signal) => return ptrace::resume(tid, Resume::Freely, signal),
+            (0, signal) => return self.resume(tid, signal),
             (libc::PTRACE_EVENT_STOP, libc::SIGTRAP) => self.on_trap(tid),
             (libc::PTRACE_EVENT_STOP, _) => {
                 self.events.extend((tid == self.first).then_some(Event::Stopped));
@@ -160,8 +167,13 @@ impl Tracer {
             _ => self.on_spawn(tid),
         };
         if answered.is_none() {
-            ptrace::resume(tid, Resume::Freely, 0);
+            self.resume(tid, 0);
         }
+    }
+
+    fn resume(&self, tid: pid_t, signal: i32) {
+        let injecting = self.threads.get(&tid).is_some_and(|thread| thread.injection.is_some());
+        ptrace::resume(tid, if injecting { Resume::ToCallExit } else { Resume::Freely }, signal);
     }
 
     fn on_trap(&mut self, tid: pid_t) -> Option<()> {
@@ -186,22 +198,34 @@ impl Tracer {
         self.thread(pid)?.started = true;
         let line = std::fs::read(format!("/proc/{pid}/cmdline")).ok()?;
         let argv: Vec<String> = String::from_utf8_lossy(&line).split_terminator('\0').map(str::to_owned).collect();
-        self.scopes.processes.get_mut(&pid)?.label = process_label(&argv, &self.cwd);
+        let process = self.scopes.processes.get_mut(&pid)?;
+        process.label = process_label(&argv, &self.cwd);
+        process.counts_frequent = !skips_frequent_calls(&process.label);
+        if process.counts_frequent && !std::mem::replace(&mut process.stops_frequent, true) {
+            self.thread(pid)?.injection = Some(Injection::Due);
+        }
         self.at_point(pid, PointKind::Born, Duration::ZERO, false)
     }
 
     fn on_call_entry(&mut self, tid: pid_t) -> Option<()> {
         let info = ptrace::call_info(tid).ok()?;
+        if is_frequent(info.number_or_result, &info.args) {
+            let pid = self.thread(tid)?.identity.pid;
+            self.scopes.processes.get(&pid).filter(|process| process.counts_frequent)?;
+        }
         if info.number_or_result == libc::SYS_pwrite64 {
             self.on_mark(tid, info.args[1], info.args[2]);
             return None;
         }
         let call = Call::decode(info.number_or_result, &info.args)?;
+        let (counting, now) = (self.scopes.any_open(), self.start.elapsed());
         if call.timeout() == Timeout::Milliseconds(0) {
             // A busy event loop only glances at its descriptors, and one stop is enough for that.
+            let spin = &mut self.thread(tid)?.spin;
+            *spin = (if now - spin.1 < SPIN.1 { spin.0 + 1 } else { 1 }, now);
+            (spin.0 <= SPIN.0).then_some(())?;
             return self.at_point(tid, PointKind::Poll, Duration::ZERO, true);
         }
-        let (counting, now) = (self.scopes.any_open(), self.start.elapsed());
         if call == Call::FutexWake {
             // The commonest call of all. Counted on the way in, it needs a second stop only if it is held.
             let who = self.thread(tid)?.identity;
@@ -236,6 +260,10 @@ impl Tracer {
 
     fn on_call_exit(&mut self, tid: pid_t) -> Option<()> {
         let thread = self.threads.get_mut(&tid)?;
+        if let Some(injection) = thread.injection.take() {
+            thread.injection = injection.step(tid);
+            return None;
+        }
         if let Some(due) = thread.due.take() {
             return self.hold(tid, due);
         }
@@ -283,7 +311,7 @@ impl Tracer {
             let &(until, tid) = self.held.first()?;
             match until.checked_sub(self.start.elapsed()) {
                 Some(left) => return Some(left),
-                None => ptrace::resume(tid, Resume::Freely, 0),
+                None => self.resume(tid, 0),
             }
             self.held.pop_first();
         }

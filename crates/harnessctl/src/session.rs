@@ -55,21 +55,15 @@ pub struct Session<'a> {
     unrunnable: AtomicBool,
 }
 
+/// From here on a signal ends the run in good order.
+pub fn connect() -> Result<Daemon> {
+    signals::install()?;
+    Daemon::connect()
+}
+
 impl Session<'_> {
     /// Sets a run up, lets `work` make the attempts, and reports on them even if it fails.
     pub fn conduct(
-        kind: RunKind,
-        resolved: Resolved,
-        options: &Options,
-        shard: Option<(u32, u32)>,
-        work: impl FnOnce(&Session) -> Result<i32>,
-    ) -> Result<i32> {
-        signals::install()?;
-        Self::conduct_over(Daemon::connect()?, kind, resolved, options, shard, work)
-    }
-
-    /// [`Self::conduct`] for a caller that has installed the signal handlers and has a daemon.
-    pub fn conduct_over(
         daemon: Daemon,
         kind: RunKind,
         resolved: Resolved,

@@ -25,10 +25,11 @@ impl<'a, 's> Trials<'a, 's> {
         session.progress.begin(None, options.budget);
         let mut trials = Self { session, options, undelayed: None };
         let calm = session.resolved.profile.without_contention();
-        let baseline = harness_search::baseline(|traced| match trials.make(calm.clone(), "no contention", traced) {
-            Err(error) => error.downcast::<CannotTrace>().map(|refusal| Err(refusal.0)),
-            Ok(seen) => Ok(Ok(seen)),
-        })?;
+        let baseline =
+            harness_search::baseline(|traced| match trials.make(calm.clone(), "no contention", traced, &[]) {
+                Err(error) => error.downcast::<CannotTrace>().map(|refusal| Err(refusal.0)),
+                Ok(seen) => Ok(Ok(seen)),
+            })?;
         trials.undelayed = Some(Duration::from_secs_f64(baseline.attempts[0].duration_ms / 1e3));
         Ok((trials, baseline))
     }
@@ -37,7 +38,7 @@ impl<'a, 's> Trials<'a, 's> {
         self.undelayed.unwrap_or_default()
     }
 
-    pub fn make(&self, profile: Profile, label: &str, census: bool) -> Result<Seen> {
+    pub fn make(&self, profile: Profile, label: &str, census: bool, focus: &[String]) -> Result<Seen> {
         if self.session.is_over() {
             return Ok(Seen::default());
         }
@@ -52,12 +53,13 @@ impl<'a, 's> Trials<'a, 's> {
             label: Some(label.to_owned()),
             idle: !profile.contends(),
             census,
+            focus: focus.to_vec(),
             timeout,
             ..plan
         })?;
         if self.undelayed.is_none() && matches!(ran.attempts[0].outcome, Outcome::Suspended(_)) {
             // Everything else is sized from the undelayed attempt, so there must be one that counts.
-            return self.make(profile, label, census);
+            return self.make(profile, label, census, focus);
         }
         if !ran.started {
             bail!("cannot run {}; check its name, PATH and permissions", self.options.command[0].display());
@@ -70,7 +72,7 @@ impl Lab for Trials<'_, '_> {
     type Error = anyhow::Error;
 
     fn attempt(&mut self, profile: Profile, label: &str, census: bool) -> Result<Option<Seen>> {
-        let seen = self.make(profile, label, census)?;
+        let seen = self.make(profile, label, census, &[])?;
         Ok((seen.counts || !self.session.is_over()).then_some(seen))
     }
 }

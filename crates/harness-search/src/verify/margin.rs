@@ -12,10 +12,11 @@ use crate::sentence::{subject, thread_name};
 impl<L: Lab> Proof<'_, L> {
     /// Measures the margin of a test that still fails, which shows whether a change has only moved it.
     pub(super) fn explain_failure(&mut self) -> Step<(), L> {
-        let ([hold], Some(_)) = (&self.profile.holds.clone()[..], &self.explorer) else { return Ok(()) };
+        let holds = self.profile.holds.clone();
+        let (Some(hold), Some(_)) = (holds.first(), &self.explorer) else { return Ok(()) };
         let mut search = Bisect::below(hold.delay.as_ms());
         while let Some(ms) = search.next() {
-            match self.holding(hold, ms) {
+            match self.holding_all(&holds, ms) {
                 Ok((_, failed)) => search.record(ms, failed),
                 // The verdict stands without the margin.
                 Err(Stop::Verdict(..)) => return Ok(()),

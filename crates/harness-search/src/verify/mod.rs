@@ -9,12 +9,11 @@ use harness_core::points::Hold;
 use harness_core::profile::{Found, Profile};
 use harness_core::record::{Conclusion, TestId};
 use harness_core::stats::{Tally, passes_to_prove};
-use harness_core::units::short_ms;
+use harness_core::units::{count, short_ms};
 
 use crate::baseline::Baseline;
-use crate::conclusion::count;
 use crate::explore::Explorer;
-use crate::recipe::span;
+use crate::recipe::{Recipe, span};
 use crate::seen::Seen;
 use crate::sentence::{subject, thread_name};
 
@@ -189,12 +188,13 @@ impl<L: Lab> Proof<'_, L> {
     }
 
     fn holding(&mut self, hold: &Hold, ms: f64) -> Step<(Seen, bool), L> {
+        self.holding_all(std::slice::from_ref(hold), ms)
+    }
+
+    fn holding_all(&mut self, holds: &[Hold], ms: f64) -> Step<(Seen, bool), L> {
         let bound = Some(self.profile.realism_bound().max(span(ms)));
-        let profile = Profile {
-            holds: vec![Hold { delay: span(ms), ..hold.clone() }],
-            bound,
-            ..self.profile.without_contention()
-        };
+        let holds = Recipe { loads: Vec::new(), holds: holds.to_vec() }.with_delay(span(ms)).holds;
+        let profile = Profile { holds, bound, ..self.profile.without_contention() };
         self.attempt(&profile, &format!("a hold of {}", short_ms(ms)), true)
     }
 
@@ -234,14 +234,15 @@ impl<L: Lab> Proof<'_, L> {
     fn search_around(&mut self, wanted: u32) -> Step<(), L> {
         let mut delivered = 0;
         for _ in 0..2 * wanted {
-            let Some((_, hold)) = self.explorer.as_ref().and_then(Explorer::propose).filter(|_| delivered < wanted)
+            let Some((_, holds)) = self.explorer.as_ref().and_then(Explorer::propose).filter(|_| delivered < wanted)
             else {
                 break;
             };
-            self.explorer.iter_mut().for_each(|explorer| explorer.tried(&hold));
-            let (seen, failed) = self.holding(&hold, hold.delay.as_ms())?;
+            self.explorer.iter_mut().for_each(|explorer| explorer.tried(&holds));
+            let (seen, failed) = self.holding_all(&holds, holds[0].delay.as_ms())?;
             if failed {
-                let (name, who, late) = (subject(&self.test), thread_name(&hold, None), short_ms(hold.delay.as_ms()));
+                let who = holds.iter().map(|hold| thread_name(hold, None)).collect::<Vec<_>>().join(" along with ");
+                let (name, late) = (subject(&self.test), short_ms(holds[0].delay.as_ms()));
                 self.details.retain(|line| !line.starts_with("after:"));
                 return not_fixed(format!(
                     "not fixed: {name} now fails when {who} is held for {late}; `harnessctl hunt` will shrink that"

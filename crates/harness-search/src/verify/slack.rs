@@ -5,8 +5,10 @@
 //! delay, takes the same time as ever, and then fails.
 
 use harness_core::points::{ANY, Hold, PointKind, Relation, ThreadPoints};
+use harness_core::units::Span;
 
-use crate::explore::{Explorer, is_real_wait};
+use crate::explore::Explorer;
+use crate::weights::is_real_wait;
 
 const MOST_PROBES: usize = 10;
 const MOST_PEERS: usize = 3;
@@ -31,27 +33,12 @@ pub fn classify(survived_ms: f64, growth_ms: f64) -> Waiting {
 /// Single points at which a sleep may be covering for a late thread: those
 /// that the old failure held, then where each of the test's peers does its work.
 pub fn probes(explorer: &Explorer, old: &[Hold]) -> Vec<Hold> {
-    let single = |thread: &ThreadPoints, at: usize| {
-        let kind = thread.points[at].kind;
-        let occurrence = thread.points[..=at].iter().filter(|point| point.kind == kind).count() as u32;
-        let (process, name) = (thread.process.clone(), thread.thread.clone());
-        Hold {
-            test: explorer.scope.clone(),
-            process,
-            thread: name,
-            at: Some(kind),
-            from: occurrence,
-            to: Some(occurrence),
-            delay: Default::default(),
-        }
-    };
+    let single = |thread: &ThreadPoints, at| thread.hold_at(explorer.scope.as_ref(), at, Span::ms(1));
     let mut probes = Vec::new();
     for (hold, thread) in
         old.iter().filter(|hold| hold.thread != ANY).filter_map(|hold| Some((hold, explorer.points_of(hold)?)))
     {
-        let of_kind = (0..thread.points.len()).filter(|at| hold.at.is_none_or(|kind| kind == thread.points[*at].kind));
-        let held: Vec<usize> =
-            of_kind.take(hold.to.unwrap_or(u32::MAX) as usize).skip(hold.from as usize - 1).collect();
+        let held = hold.places(thread);
         probes.extend(held.iter().step_by(held.len().div_ceil(3).max(1)).map(|at| single(thread, *at)));
     }
 

@@ -47,7 +47,10 @@ impl<'a> Execution<'a> {
         let mut keeper = Keeper::spawn(ends, group == Group::Detached)?;
         let cwd = std::env::current_dir().context("the working directory is gone")?;
         let collector = Collector::new(&keeper.scratch, &cwd, &setting.options.junit)
-            .context("cannot prepare to collect results")?;
+            .and_then(|collector| collector.focus(&plan.focus).map(|()| collector))
+            .with_context(|| {
+                format!("cannot write to {}; free some space there or set TMPDIR", keeper.scratch.display())
+            })?;
 
         let profile = &plan.profile;
         let mut env: Vec<(OsString, OsString)> =

@@ -42,6 +42,8 @@ pub struct Plan {
     pub census: bool,
     /// Put our hooks in the command's test runner.
     pub collect: bool,
+    /// The test files that must run; none means all.
+    pub focus: Vec<String>,
     /// Applies when the user gave no `--timeout`.
     pub timeout: Option<Duration>,
 }
@@ -56,6 +58,7 @@ impl Plan {
             copies: 1,
             census: false,
             collect: true,
+            focus: Vec::new(),
             timeout: None,
         }
     }

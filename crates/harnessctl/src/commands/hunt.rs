@@ -10,7 +10,7 @@ use harness_search::{Ground, Round, Search};
 
 use super::options::Options;
 use crate::saved::Saved;
-use crate::session::Session;
+use crate::session::{self, Session};
 use crate::signals::{self, Stopwatch};
 use crate::trials::Trials;
 
@@ -57,7 +57,7 @@ pub fn run(args: Args) -> Result<i32> {
     );
     let saved = args.save.as_deref().map(Saved::at).transpose()?;
 
-    Session::conduct(RunKind::Hunt, resolved, &args.options, args.shard, |session| {
+    Session::conduct(session::connect()?, RunKind::Hunt, resolved, &args.options, args.shard, |session| {
         let clock = Stopwatch::start();
         let ground = ground(session, &args)?;
         let base = ground.base.clone();
@@ -77,7 +77,9 @@ pub fn run(args: Args) -> Result<i32> {
                     break;
                 }
                 let seen: Vec<_> = std::thread::scope(|scope| {
-                    let make = |round: &Round| trials.make(round.recipe.profile(&base), &round.label(), round.traced);
+                    let make = |round: &Round| {
+                        trials.make(round.recipe.profile(&base), &round.label(), round.traced, &round.focus)
+                    };
                     let running: Vec<_> = rounds.iter().map(|round| scope.spawn(move || make(round))).collect();
                     running.into_iter().map(|attempt| attempt.join().expect("an attempt panicked")).collect()
                 });

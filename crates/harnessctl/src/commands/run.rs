@@ -5,7 +5,7 @@ use harness_core::record::{Attempt, Outcome, RunKind};
 use super::options::Options;
 use super::runner::recording::Record;
 use crate::attempt::Plan;
-use crate::session::Session;
+use crate::session::{self, Session};
 use crate::streams::Console;
 
 /// Enough to tell a test that always fails from one that does not.
@@ -46,7 +46,7 @@ pub fn run(args: Args) -> Result<i32> {
     let single = attempts == Some(1);
     let profile = resolved.profile.clone();
 
-    Session::conduct(RunKind::Run, resolved, &args.options, None, |session| {
+    Session::conduct(session::connect()?, RunKind::Run, resolved, &args.options, None, |session| {
         if !single {
             session.progress.begin(attempts.map(|attempts| attempts * args.copies), args.options.budget);
         }

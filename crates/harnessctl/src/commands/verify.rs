@@ -3,7 +3,7 @@ use harness_core::record::{Conclusion, RunKind};
 use harness_search::{Verdict, verify};
 
 use super::options::Options;
-use crate::session::Session;
+use crate::session::{self, Session};
 use crate::signals;
 use crate::trials::Trials;
 
@@ -24,7 +24,7 @@ pub fn run(args: Args) -> Result<i32> {
             resolved.location
         );
     }
-    Session::conduct(RunKind::Verify, resolved, &args.options, None, |session| {
+    Session::conduct(session::connect()?, RunKind::Verify, resolved, &args.options, None, |session| {
         session.conclude(Conclusion {
             headline: "inconclusive: the proof did not finish".into(),
             ..Conclusion::default()

@@ -118,7 +118,9 @@ impl Target {
             tree.iter().flat_map(|(pid, tids)| tids.iter().map(|tid| (*pid, *tid))).collect();
         self.processes = tree.iter().map(|(pid, _)| *pid).collect();
         self.awake = threads.iter().copied().find(is_awake);
-        if self.awake.is_some() || threads.is_empty() || !self.has_begun() {
+        // A command that has just exited is not awake either.
+        let sleeps = |&(pid, tid): &(i32, i32)| matches!(procs::state(pid, tid), Some('S' | 't'));
+        if self.awake.is_some() || !threads.iter().any(sleeps) || !self.has_begun() {
             return Activity::Busy;
         }
 

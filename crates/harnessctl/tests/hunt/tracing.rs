@@ -53,3 +53,12 @@ fn a_hunt_goes_on_without_holds_where_tracing_changes_the_result() {
     let run = project.finish(project.program("sh").args(["-c", line]).output().unwrap());
     run.says("went on without holds").says("not reproduced in 2 attempts");
 }
+
+#[test]
+fn locks_are_points_in_a_program_that_a_shell_starts() {
+    let project = Project::new();
+    project.write("wait.py", "import threading\nthreading.Event().wait(0.01)");
+    project.write("p.toml", "[[hold]]\nprocess = \"*\"\nthread = \"main\"\nat = \"timer\"\ndelay = \"1ms\"\n");
+    let run = project.shell("run -p p.toml", "env python3 wait.py; true").expect(0);
+    assert_eq!(run.attempt(0)["delays"][0]["target"], "python3 wait.py, main");
+}

@@ -69,11 +69,7 @@ fn a_command_that_only_starts_up_is_not_stalled() {
         .expect(0);
     let delays = run.attempt(0)["delays"].as_array().unwrap();
     // After three seconds, as on a very busy machine, start-up is taken to be over.
-    let is_late = |stall: &serde_json::Value| {
-        let (at, length) = (stall["at_ms"].as_f64().unwrap(), stall["length_ms"].as_f64().unwrap());
-        // A command that has just exited looks asleep, and such a stall is cut off at the attempt's end.
-        at > 3000.0 || (at > 1.0 && at + length + 0.001 >= run.attempt(0)["duration_ms"].as_f64().unwrap())
-    };
+    let is_late = |stall: &serde_json::Value| stall["at_ms"].as_f64() > Some(3000.0);
     assert!(delays.iter().all(is_late), "{delays:?}");
 }
 

@@ -50,7 +50,7 @@ pub fn run(args: Args) -> Result<i32> {
     let collect = resolved.profile.contends();
     let plan = Plan { console: Console::Attached, collect, ..Plan::new(resolved.profile.clone()) };
     let mut verdict = None;
-    let status = Session::conduct_over(daemon, RunKind::Job, resolved, &args.options, None, |session| {
+    let status = Session::conduct(daemon, RunKind::Job, resolved, &args.options, None, |session| {
         let (ran, history) = monitor::during(session.daemon(), job.id, owner, || recording.attempt(session, plan));
         let ran = ran?;
         let outcome = ran.attempts[0].outcome;
