@@ -1,9 +1,10 @@
 #!/bin/bash
-# The guest's half of run.sh: inside.sh REPOSITORY STAGE VERBOSE CI CASE...
+# The guest's half of run.sh: inside.sh REPOSITORY STAGE VERBOSE CI SOAK_ATTEMPTS CASE...
 set -u
 repository=$1 stage=$2 verbose=$3
 [[ $4 ]] && export CI=$4
-shift 4
+export SOAK_ATTEMPTS=$5
+shift 5
 
 install "$stage"/* /usr/local/bin
 # Test binaries know the repository by its path on the host.

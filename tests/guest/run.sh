@@ -48,8 +48,8 @@ fi
 status=0
 boot() { # KERNEL-ARGUMENTS CASE...
     (($# > 1)) || return 0
-    GUEST_TIMEOUT=${GUEST_TIMEOUT:-1800} GUEST_APPEND=$1 tests/guest/guest.sh . tests/guest/inside.sh "$PWD" "$stage" "${VERBOSE:-}" "${CI:-}" "${@:2}" ||
-        status=$?
+    GUEST_TIMEOUT=${GUEST_TIMEOUT:-1800} GUEST_APPEND=$1 tests/guest/guest.sh . tests/guest/inside.sh \
+        "$PWD" "$stage" "${VERBOSE:-}" "${CI:-}" "${SOAK_ATTEMPTS:-}" "${@:2}" || status=$?
 }
 boot "" "${v2[@]}"
 boot systemd.unified_cgroup_hierarchy=0 "${hybrid[@]}"
