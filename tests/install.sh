@@ -20,7 +20,8 @@ main_job() { # ROOT
 cargo install --quiet --debug --locked --root from-git --git "file://$source" harnessctl harnessd
 main_job from-git
 
-cargo package --quiet --workspace --locked --no-verify --manifest-path "$source/Cargo.toml"
+git clone --quiet "$source" clone
+cargo package --quiet --workspace --exclude harness-fuzz --locked --no-verify --manifest-path clone/Cargo.toml
 patches=()
 for crate in "$CARGO_TARGET_DIR"/package/*.crate; do
     tar xzf "$crate"

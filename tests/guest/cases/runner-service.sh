@@ -81,6 +81,6 @@ as tester harnessctl runner exec --label hog --timeout 12s -- \
     sh -c "for _ in \$(seq $((4 * $(nproc)))); do while :; do :; done & done; wait" 2>/dev/null || (($? == 124))
 touch third/third.end
 eventually has third "result: Failed"
-has third '^::warning title=harness::The machine was saturated (CPU.*%0A[0-9.]* of [0-9]* CPUs: hog'
+has third '^::warning title=harness::The machine was saturated (CPU.*%0A[0-9.]* of [0-9]* CPUs: hog' || fail "$(<third.log)"
 grep -q '^    .* CPUs: hog$' third/summary.md
 eventually no_sandboxes

@@ -27,7 +27,7 @@ pub struct Meter {
     /// The statistics file of each disk.
     disks: Vec<PathBuf>,
     read_at: Instant,
-    cpu: Option<[u64; 2]>,
+    cpu: Option<[u64; 3]>,
     pressures: [Option<[u64; 1]>; 3],
     traffic: Option<[u64; 4]>,
 }
@@ -51,13 +51,14 @@ impl Meter {
     pub fn read(&mut self) -> Load {
         let last = std::mem::replace(&mut self.read_at, Instant::now());
         let stat = read_to_string("/proc/stat").unwrap_or_default();
-        let cpu = growth(&mut self.cpu, busy_and_stolen(&stat, &self.cores));
+        let cpu = growth(&mut self.cpu, cpu_ticks(&stat, &self.cores));
         let traffic = growth(&mut self.traffic, traffic(&self.disks));
         let mut pressure = |at: usize, name: &str| growth(&mut self.pressures[at], pressure(name)).map(|[usec]| usec);
+        let length_usec = (self.read_at - last).as_micros() as u64;
         Load {
-            length_usec: (self.read_at - last).as_micros() as u64,
-            busy_usec: cpu.map(|[busy, _]| ticks_to_usec(busy)),
-            steal_usec: cpu.map(|[_, stolen]| ticks_to_usec(stolen)),
+            length_usec,
+            busy_usec: cpu.map(|ticks| busy_usec(ticks, self.cores.len() as u64, length_usec)),
+            steal_usec: cpu.map(|[_, _, stolen]| ticks_to_usec(stolen)),
             runnable_per_core: runnable_per_core(&stat),
             cpu_pressure_usec: pressure(0, "cpu"),
             io_pressure_usec: pressure(1, "io"),
@@ -78,11 +79,18 @@ fn core_lines(stat: &str) -> impl Iterator<Item = (usize, &str)> {
     named.filter_map(|(core, rest)| Some((core.parse().ok()?, rest)))
 }
 
-fn busy_and_stolen(stat: &str, cores: &[usize]) -> Option<[u64; 2]> {
+/// Busy time is counted in ticks, and a virtual machine on a crowded host misses some. Idle time is read from a clock.
+fn busy_usec([busy, idle, stolen]: [u64; 3], cores: u64, length_usec: u64) -> u64 {
+    let not_idle = (cores * length_usec).saturating_sub(ticks_to_usec(idle + stolen + cores));
+    if busy == 0 { 0 } else { ticks_to_usec(busy).max(not_idle) }
+}
+
+/// Busy, idle and stolen.
+fn cpu_ticks(stat: &str, cores: &[usize]) -> Option<[u64; 3]> {
     let ours = core_lines(stat).filter(|(core, _)| cores.binary_search(core).is_ok());
     let ticks = ours.filter_map(|(_, rest)| match numbers(rest)[..] {
-        [user, nice, system, _idle, _iowait, irq, softirq, steal, ..] => {
-            Some([user + nice + system + irq + softirq, steal])
+        [user, nice, system, idle, iowait, irq, softirq, steal, ..] => {
+            Some([user + nice + system + irq + softirq, idle + iowait, steal])
         }
         _ => None,
     });
@@ -121,8 +129,15 @@ mod tests {
     #[test]
     fn only_the_jobs_cores_count_even_with_one_offline() {
         let stat = "cpu  9 9 9 9 9 9 9 9 0 0\ncpu0 1 1 1 1 1 1 1 1 0 0\ncpu2 10 1 5 99 99 2 3 7 0 0\nprocs_running 6\n";
-        assert_eq!(busy_and_stolen(stat, &[2]), Some([21, 7]));
-        assert_eq!(busy_and_stolen(stat, &[1]), None);
+        assert_eq!(cpu_ticks(stat, &[2]), Some([21, 198, 7]));
+        assert_eq!(cpu_ticks(stat, &[1]), None);
         assert_eq!(runnable_per_core(stat), Some(2.5));
+    }
+
+    #[test]
+    fn a_core_that_missed_its_ticks_and_was_never_idle_is_busy() {
+        let second = ticks_to_usec(100);
+        assert_eq!(busy_usec([60, 0, 0], 1, second), ticks_to_usec(99));
+        assert_eq!(busy_usec([60, 40, 0], 1, second), ticks_to_usec(60));
     }
 }
