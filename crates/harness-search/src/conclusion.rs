@@ -15,8 +15,8 @@ impl Search {
     fn finding(&self, test: &TestId, proof: &Proof) -> Finding {
         let sentence = sentence(test, &proof.mildest, proof.points.as_ref());
         let margin_ms = proof.margin_ms.or(proof.mildest.delay().map(|delay| delay.as_ms()));
-        let found =
-            Found { test: test.clone(), cause: sentence.clone(), margin: margin_ms.map(span), replays: proof.with };
+        let (cause, margin) = (sentence.clone(), margin_ms.map(span));
+        let found = Found { test: test.clone(), cause, margin, replays: proof.with, alone: proof.alone };
         let description = Some(format!("reproduces the failure of {}", subject(test)));
         let profile = Profile { description, found: vec![found], ..proof.recipe.profile(&self.ground.base) };
         Finding {

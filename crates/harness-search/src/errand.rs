@@ -19,6 +19,8 @@ pub struct Request {
     pub control: bool,
     /// Running only the test's own file will not do.
     pub whole_suite: bool,
+    /// Replays and controls are being compared, so they must all run the same files.
+    pub confirming: bool,
 }
 
 impl Request {
@@ -50,11 +52,13 @@ pub struct Proof {
     /// The mildest recipe that was seen to fail, which says most about the cause.
     pub mildest: Recipe,
     pub points: Option<ThreadPoints>,
+    /// It holds with only the test's own file running.
+    pub alone: bool,
 }
 
 impl Proof {
     pub fn unshrunk(recipe: &Recipe, with: Tally, without: Tally, points: Option<ThreadPoints>) -> Self {
-        Self { recipe: recipe.clone(), with, without, margin_ms: None, mildest: recipe.clone(), points }
+        Self { recipe: recipe.clone(), with, without, margin_ms: None, mildest: recipe.clone(), points, alone: false }
     }
 }
 
@@ -65,6 +69,7 @@ struct Exchange {
     proof: Option<Proof>,
     lead: Option<Proof>,
     whole_suite: bool,
+    confirming: bool,
     /// Some answer came from a part of the suite.
     focused: bool,
 }
@@ -74,7 +79,8 @@ pub struct Oracle(Rc<RefCell<Exchange>>);
 
 impl Oracle {
     async fn ask(&self, recipe: &Recipe, control: bool, whole_suite: bool) -> Answer {
-        self.0.borrow_mut().request = Some(Request { recipe: recipe.clone(), control, whole_suite });
+        let confirming = self.0.borrow().confirming;
+        self.0.borrow_mut().request = Some(Request { recipe: recipe.clone(), control, whole_suite, confirming });
         let answer = poll_fn(|_| self.0.borrow_mut().answer.take().map_or(Poll::Pending, Poll::Ready)).await;
         self.0.borrow_mut().focused |= answer.focused;
         answer
@@ -85,6 +91,14 @@ impl Oracle {
         let mut exchange = self.0.borrow_mut();
         exchange.whole_suite = true;
         std::mem::take(&mut exchange.focused)
+    }
+
+    /// Marks the requests that `steps` makes as [`Request::confirming`].
+    pub async fn confirming<T>(&self, steps: impl Future<Output = T>) -> T {
+        self.0.borrow_mut().confirming = true;
+        let outcome = steps.await;
+        self.0.borrow_mut().confirming = false;
+        outcome
     }
 
     pub async fn fails_in_whole_suite(&self, recipe: &Recipe) -> bool {
@@ -110,7 +124,8 @@ impl Oracle {
 
     /// The best that is known so far, in case the hunt ends now.
     pub fn publish(&self, proof: &Proof) {
-        self.0.borrow_mut().proof = Some(proof.clone());
+        let mut exchange = self.0.borrow_mut();
+        exchange.proof = Some(Proof { alone: exchange.focused && !exchange.whole_suite, ..proof.clone() });
     }
 }
 

@@ -38,6 +38,8 @@ pub struct Explorer {
     pub threads: Vec<Thread>,
     /// Try short delays first.
     pub thrifty: bool,
+    /// The tests, this one included, that begin so close together that they share the realism bound.
+    pub crowd: usize,
     pair_tries: u32,
     bound_ms: f64,
     seed: u64,
@@ -52,6 +54,7 @@ impl Explorer {
             duration_ms: f64::MAX,
             threads: Vec::new(),
             thrifty: true,
+            crowd: 1,
             pair_tries: 0,
             bound_ms,
             seed,
@@ -132,9 +135,31 @@ impl Explorer {
         let from = if number == 0 { 1 } else { random.u32(1..=turns) };
         let to = if number == 0 { turns.div_ceil(2) } else { random.u32(from..=turns) };
         let hold = |thread: &ThreadPoints, kind, ms: f64| thread.hold(self.scope.as_ref(), Some(kind), self.within(ms));
-        let late = hold(own, kind, 0.7 * self.bound_ms / f64::from(to - from + 1));
-        let slow_ms = (0.3 * self.bound_ms / f64::from(count(peer, PointKind::Wake))).min(late.delay.as_ms() / 10.0);
+        let late = hold(own, kind, 0.7 * self.first_ms() / f64::from(to - from + 1));
+        let slow_ms = (0.3 * self.first_ms() / f64::from(count(peer, PointKind::Wake))).min(late.delay.as_ms() / 10.0);
         vec![Hold { from, to: Some(to), ..late }, hold(peer, PointKind::Wake, slow_ms)]
+    }
+
+    /// No sleep in the test is longer than the test, so this is enough to lose any race against one.
+    fn enough_ms(&self) -> f64 {
+        1.3 * self.duration_ms + 10.0
+    }
+
+    /// The delay for each of the first tries. The whole bound would make a short attempt many times dearer, and
+    /// would leave nothing for the tests around this one.
+    fn first_ms(&self) -> f64 {
+        let share = (self.bound_ms / self.crowd as f64).max(2.0 * self.enough_ms());
+        let thrifty = share.min(3.0 * (self.began_ms + self.duration_ms) + 30.0);
+        if self.thrifty { thrifty.min(self.bound_ms) } else { self.bound_ms }
+    }
+
+    /// A test that never waits, and has no other thread, can hardly lose a race.
+    pub fn is_concurrent(&self) -> bool {
+        let matters = |thread: &Thread| match thread.seen.relation {
+            Relation::Own => thread.seen.points.iter().any(is_real_wait),
+            other => other == Relation::Family,
+        };
+        self.threads.iter().any(matters)
     }
 
     fn within(&self, ms: f64) -> Span {
@@ -173,8 +198,6 @@ impl Explorer {
     /// First broad holds, then ever narrower and longer ones, then random ones.
     fn nth_hold(&self, thread: &ThreadPoints, number: usize, random: &mut fastrand::Rng) -> Hold {
         let points = &thread.points;
-        // No sleep in the test is longer than the test, so this is enough to lose any race against one.
-        let enough = (1.3 * self.duration_ms + 10.0).min(self.bound_ms);
         let hold = |at, from: usize, to: Option<usize>, ms: f64| Hold {
             from: from as u32,
             to: to.map(|to| to as u32),
@@ -182,9 +205,7 @@ impl Explorer {
         };
         let share = |count: usize| self.bound_ms / count.max(1) as f64;
 
-        // Where an attempt is over in moments, the whole bound would make each of the first tries many times dearer.
-        let first_ms = if self.thrifty { 3.0 * (self.began_ms + self.duration_ms) + 30.0 } else { self.bound_ms };
-        let thrifty = |count: usize| first_ms.min(self.bound_ms) / count as f64;
+        let thrifty = |count: usize| self.first_ms() / count as f64;
         let all_of = |kind| {
             let count = points.iter().filter(|point| point.kind == kind).count();
             (count > 0).then(|| hold(Some(kind), 1, None, thrifty(count)))
@@ -213,7 +234,9 @@ impl Explorer {
                 // The early points are the command's start-up.
                 starts.reverse();
             }
-            starts.into_iter().map(move |start| hold(None, start + 1, Some(start + width), share(width).min(enough)))
+            starts
+                .into_iter()
+                .map(move |start| hold(None, start + 1, Some(start + width), share(width).min(self.enough_ms())))
         });
         let mut turn = 0;
         let narrow = std::iter::from_fn(|| {

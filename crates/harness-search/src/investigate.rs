@@ -82,10 +82,14 @@ async fn establish(oracle: &Oracle, case: &Case, random: &mut fastrand::Rng) -> 
     }
 }
 
+async fn confirm(oracle: &Oracle, case: &Case, recipe: &Recipe, patient: bool) -> Result<Proof, Tally> {
+    oracle.confirming(compare(oracle, case, recipe, patient)).await
+}
+
 /// Replays with and without the recipe in turn, until the rates differ. The
 /// failure that raised the suspicion is not counted. Unless `patient`, it gives
 /// up on a recipe that fails less often than not. The error is the controls' tally.
-async fn confirm(oracle: &Oracle, case: &Case, recipe: &Recipe, patient: bool) -> Result<Proof, Tally> {
+async fn compare(oracle: &Oracle, case: &Case, recipe: &Recipe, patient: bool) -> Result<Proof, Tally> {
     let (mut with, mut without, mut points) = (Tally::default(), Tally::default(), None);
     loop {
         let answer = oracle.replay(recipe).await;

@@ -1,5 +1,6 @@
 //! Shares the hunt's time among holds and the loads that act on a whole attempt.
 
+use harness_core::points::{Census, PointKind};
 use harness_core::record::{Limit, TestId};
 use harness_core::units::Bytes;
 
@@ -52,8 +53,10 @@ impl Schedule {
             .filter(|(_, test)| test.failed == Some(false) && computes(test, SLOW_TEST_MS))
             .collect();
         slow.sort_by(|a, b| b.1.duration_ms.unwrap_or(0.0).total_cmp(&a.1.duration_ms.unwrap_or(0.0)));
-        let points = undelayed.census.iter().flat_map(|census| &census.threads).flat_map(|thread| &thread.points);
-        let syncs = points.into_iter().any(|point| point.kind == harness_core::points::PointKind::Fsync);
+        let syncs = |census: &&Census| {
+            census.threads.iter().flat_map(|thread| &thread.points).any(|point| point.kind == PointKind::Fsync)
+        };
+        let syncing_share = undelayed.census.iter().filter(syncs).count() as f64 / undelayed.tests.len().max(1) as f64;
         let writes = undelayed.totals.disk_write_bytes > Some(1 << 20);
         // Room for what it needs, but not for its page cache to grow.
         let tight = undelayed
@@ -89,18 +92,8 @@ impl Schedule {
         add(traced, during(&hogs, &TestId::any()), true, 0.12 + 0.3 * busy_share.powi(2));
         add(true, during(&hogs, &TestId::any()), false, 0.06);
         add(has(Limit::Quota), vec![quota.clone()], false, 0.04);
-        add(
-            has(Limit::Io),
-            vec![Load::Disk],
-            false,
-            if syncs {
-                0.6
-            } else if writes {
-                0.1
-            } else {
-                0.02
-            },
-        );
+        let disk_weight = (0.6 * syncing_share.min(1.0)).max(if writes { 0.1 } else { 0.02 });
+        add(has(Limit::Io), vec![Load::Disk], false, disk_weight);
         add(true, vec![Load::Memory { max: tight }], false, 0.015);
         for service in
             ground.base.services.iter().map(|service| service.name.clone()).filter(|_| ground.can_slow_services)

@@ -4,16 +4,19 @@ use harness_core::points::Hold;
 use harness_core::record::TestId;
 
 use crate::errand::Request;
+use crate::explore::Explorer;
 use crate::recipe::{Load, aim_of};
 use crate::round::{Round, Scope};
 use crate::search::{Search, Test};
 
 /// Among many tests, this many replays in a row may keep the loads waiting that have not had their turn.
 const MOST_REPLAYS_IN_A_ROW: u32 = 8;
-/// The time that replays in a few files may take, for each unit spent on the whole suite. Shrinking gets little,
-/// since its replays also ride along with the whole suite, and another test found is worth more.
+/// The time that replays in a few files may take, for each unit spent on the whole suite. Shrinking, and varying
+/// a rare failure, get little, since their replays also ride along with the whole suite.
 const TO_CONFIRM: f64 = 1.5;
-const TO_SHRINK: f64 = 0.1;
+const TO_SHRINK: f64 = 0.2;
+/// Where tests compete for the realism bound, that of a try in one that is not concurrent.
+const WORTH_OF_SOLITARY: f64 = 0.25;
 
 /// Where the hunt's time has gone.
 #[derive(Default)]
@@ -35,7 +38,7 @@ impl Pace {
     }
 
     fn affords(&self, asking: &Asking) -> bool {
-        match asking.confirming {
+        match asking.request.confirming {
             true => self.confirming_ms <= TO_CONFIRM * self.whole_ms,
             false => self.shrinking_ms <= TO_SHRINK * self.whole_ms,
         }
@@ -46,7 +49,6 @@ impl Pace {
 struct Asking {
     id: TestId,
     request: Request,
-    confirming: bool,
     /// In rounds. One with a proof counts as having come later.
     waited: u32,
 }
@@ -72,7 +74,7 @@ impl Search {
         let (mut round, with_holds) = match (leader(&partial), leader(&whole).filter(|_| !is_overdue)) {
             (Some(one), _) => {
                 let (mut round, with_holds) = self.replaying(one);
-                round.confirms = one.confirming;
+                round.confirms = one.request.confirming;
                 (round.focused(&one.id.file), with_holds)
             }
             (None, Some(one)) => {
@@ -84,7 +86,8 @@ impl Search {
                 self.exploring()?
             }
         };
-        let served = if round.is_focused() { partial } else { asking.iter().collect() };
+        let rides_along = |one: &&Asking| one.request.whole_suite || !one.request.confirming;
+        let served = if round.is_focused() { partial } else { asking.iter().filter(rides_along).collect() };
         for Asking { id, request, .. } in served {
             if round.serve(id, request, self.reach(id), &self.explorers, self.bound_ms()) {
                 self.tests.entry(id.clone()).or_default().served_in = self.pace.rounds;
@@ -101,13 +104,13 @@ impl Search {
     /// Those who have waited longest first.
     fn asking(&self) -> Vec<Asking> {
         let ask = |(id, test): (&TestId, &Test)| {
-            let (mut request, confirming) = (test.errand.as_ref()?.request()?, test.proof.is_none());
+            let mut request = test.errand.as_ref()?.request()?;
             request.whole_suite |= !self.can_focus || id.file.is_empty();
-            let waited = self.pace.rounds.saturating_sub(test.served_in + if confirming { 0 } else { 4 }).max(1);
-            Some(Asking { id: id.clone(), request, confirming, waited })
+            let waited = self.pace.rounds.saturating_sub(test.served_in + 4 * u32::from(test.proof.is_some())).max(1);
+            Some(Asking { id: id.clone(), request, waited })
         };
         let mut asking: Vec<Asking> = self.tests.iter().filter_map(ask).collect();
-        asking.sort_by_key(|one| (std::cmp::Reverse(one.waited), !one.confirming));
+        asking.sort_by_key(|one| (std::cmp::Reverse(one.waited), !one.request.confirming));
         asking
     }
 
@@ -131,8 +134,12 @@ impl Search {
         let is_open = |scope: &Scope| {
             scope.as_ref().is_none_or(|id| round.runs(id) && self.tests.get(id).is_none_or(Test::is_exploring))
         };
+        let propose = |explorer: &Explorer| {
+            let (worth, holds) = explorer.propose()?;
+            Some((worth * if explorer.is_concurrent() { 1.0 } else { WORTH_OF_SOLITARY }, holds))
+        };
         let open = self.explorers.iter().filter(|(scope, _)| is_open(scope));
-        let mut proposals: Vec<(f64, Vec<Hold>)> = open.filter_map(|(_, explorer)| explorer.propose()).collect();
+        let mut proposals: Vec<(f64, Vec<Hold>)> = open.filter_map(|(_, explorer)| propose(explorer)).collect();
         proposals.sort_by(|a, b| b.0.total_cmp(&a.0));
         for (_, holds) in proposals {
             if round.admit(&holds, &[], &self.explorers, self.bound_ms()) {

@@ -24,7 +24,7 @@ pub struct Round {
     /// The index in `recipe.holds` from which holds are new tries and not replays.
     pub(crate) first_try: usize,
     pub(crate) arm: Option<usize>,
-    /// It was chosen for a test that has no proof yet.
+    /// It was chosen to confirm a cause.
     pub(crate) confirms: bool,
     /// The scopes that have their hold, or must have none.
     taken: BTreeSet<Scope>,
@@ -38,12 +38,9 @@ impl Round {
     }
 
     pub fn label(&self) -> String {
-        let kinds = Some(self.recipe.kinds().join(" and ")).filter(|kinds| !kinds.is_empty());
-        let kinds = kinds.unwrap_or_else(|| "no contention".to_owned());
-        match &self.focus[..] {
-            [] => kinds,
-            [file] => format!("{kinds} in {file}"),
-            files => format!("{kinds} in {} files", files.len()),
+        match self.recipe.kinds().join(" and ") {
+            kinds if kinds.is_empty() => "no contention".to_owned(),
+            kinds => kinds,
         }
     }
 

@@ -114,6 +114,12 @@ impl Search {
         for seen in &baseline.attempts {
             search.observe(&Round::default(), seen, true);
         }
+        let mut starts: Vec<f64> = search.explorers.values().map(|explorer| explorer.began_ms).collect();
+        starts.sort_by(f64::total_cmp);
+        let (before, bound_ms) = (|ms: f64| starts.partition_point(|start| *start <= ms), search.bound_ms());
+        for explorer in search.explorers.values_mut() {
+            explorer.crowd = before(explorer.began_ms + bound_ms) - before(explorer.began_ms - bound_ms);
+        }
         search
     }
 
@@ -170,8 +176,11 @@ impl Search {
                     test.idle.add(failed);
                 }
             } else if failed && test.is_exploring() {
-                // With no hold near it, any of them may have reached it.
-                let holds = if near.is_empty() { delivered.iter().map(|hold| (*hold).clone()).collect() } else { near };
+                // With no hold near it, those in its file may have reached it, or else any.
+                let all = || delivered.iter().map(|hold| (*hold).clone());
+                let in_file = all().filter(|hold| hold.test.as_ref().is_some_and(|other| other.file == id.file));
+                let choices = [near, in_file.collect(), all().collect()];
+                let holds = choices.into_iter().find(|holds| !holds.is_empty()).unwrap_or_default();
                 self.suspect(id, Recipe { loads: round.recipe.loads.clone(), holds }, seen.marked);
             }
         }

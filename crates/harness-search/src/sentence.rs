@@ -58,7 +58,7 @@ fn clause(test: &TestId, hold: &Hold, points: Option<&ThreadPoints>) -> String {
         (Some(point), Some(_)) => format!(", {} into the test", short_ms(point.at_ms.into())),
         (Some(point), None) => format!(", {} after the start", short_ms(point.at_ms.into())),
         (None, _) if single => String::new(),
-        (None, _) => " several times".to_owned(),
+        (None, _) => ", several times".to_owned(),
     };
     format!("{who} {what}{when}")
 }

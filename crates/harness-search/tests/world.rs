@@ -149,8 +149,8 @@ impl World {
 impl Lab for World {
     type Error = Infallible;
 
-    fn attempt(&mut self, profile: Profile, _: &str, _: bool) -> Result<Option<Seen>, Infallible> {
-        Ok(Some(self.run(&profile)))
+    fn attempt(&mut self, profile: Profile, _: &str, _: bool, focus: &[String]) -> Result<Option<Seen>, Infallible> {
+        Ok(Some(self.run_only(&profile, focus)))
     }
 }
 
@@ -250,6 +250,20 @@ fn shards_try_different_holds() {
         world.tried
     });
     assert!(first.len() > 8 && first.is_disjoint(&second));
+}
+
+#[test]
+fn a_proof_leaves_out_the_other_files_only_if_the_failure_did_not_need_them() {
+    let verdict = |before, after| {
+        let (found, _) = World::new(&[Fault::None, before, Fault::None], 0).hunt(200);
+        let mut world = World::new(&[Fault::None, after, Fault::None], 0);
+        let baseline = world.baseline();
+        let Ok((verdict, _)) = verify(&mut world, &found.findings[0].profile, &baseline, 0);
+        (verdict, world.files_run < 3 * world.attempts as usize)
+    };
+    let signal = Fault::Signal { timeout_ms: 1000.0 };
+    assert_eq!(verdict(Fault::Sleep { point: 5, ms: 20.0 }, signal), (Verdict::Fixed, true));
+    assert_eq!(verdict(Fault::SleepAfterFirst(20.0), Fault::SleepAfterFirst(500.0)), (Verdict::NotFixed, false));
 }
 
 #[test]

@@ -42,7 +42,12 @@ impl<'a, 's> Trials<'a, 's> {
         if self.session.is_over() {
             return Ok(Seen::default());
         }
-        self.session.progress.doing(label);
+        let described = match focus {
+            [] => label.to_owned(),
+            [file] => format!("{label} in {file}"),
+            files => format!("{label} in {} files", files.len()),
+        };
+        self.session.progress.doing(&described);
         // Holds and stalls at most double the time, so beyond this limit the command hangs. Under
         // steady load it may only be slow, and a limit of our own must not make that a failure.
         let steady = Profile { holds: Vec::new(), stalls: None, ..profile.clone() }.contends();
@@ -50,7 +55,7 @@ impl<'a, 's> Trials<'a, 's> {
         let timeout = self.undelayed.map(|undelayed| undelayed * 10 + longest_delay * 4 + Duration::from_secs(30));
         let plan = Plan::new(profile.clone());
         let ran = self.session.attempt(Plan {
-            label: Some(label.to_owned()),
+            label: Some(described),
             idle: !profile.contends(),
             census,
             focus: focus.to_vec(),
@@ -71,8 +76,8 @@ impl<'a, 's> Trials<'a, 's> {
 impl Lab for Trials<'_, '_> {
     type Error = anyhow::Error;
 
-    fn attempt(&mut self, profile: Profile, label: &str, census: bool) -> Result<Option<Seen>> {
-        let seen = self.make(profile, label, census, &[])?;
+    fn attempt(&mut self, profile: Profile, label: &str, census: bool, focus: &[String]) -> Result<Option<Seen>> {
+        let seen = self.make(profile, label, census, focus)?;
         Ok((seen.counts || !self.session.is_over()).then_some(seen))
     }
 }

@@ -226,6 +226,9 @@ pub struct Found {
     pub margin: Option<Span>,
     /// Replays of these very conditions, none of which helped to choose them.
     pub replays: Tally,
+    /// It failed with only its own file running, too.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub alone: bool,
 }
 
 impl Profile {

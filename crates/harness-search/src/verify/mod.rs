@@ -28,7 +28,14 @@ const MOST_MISSES: u32 = 2;
 pub trait Lab {
     type Error;
     /// `None` once time is up. With `census`, it is traced even without holds.
-    fn attempt(&mut self, profile: Profile, label: &str, census: bool) -> Result<Option<Seen>, Self::Error>;
+    /// With files in `focus`, the others need not run.
+    fn attempt(
+        &mut self,
+        profile: Profile,
+        label: &str,
+        census: bool,
+        focus: &[String],
+    ) -> Result<Option<Seen>, Self::Error>;
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -60,6 +67,8 @@ struct Proof<'a, L> {
     /// The test as it is named now, and the profile aimed at it.
     test: TestId,
     profile: Profile,
+    /// The files that must run; none means all.
+    focus: Vec<String>,
     explorer: Option<Explorer>,
     idle_ms: Vec<f64>,
     other_failures: BTreeMap<TestId, u32>,
@@ -76,8 +85,8 @@ pub fn verify<L: Lab>(
     let (mut verdict, mut conclusion) = (Verdict::Fixed, Conclusion::default());
     for found in &profile.found {
         let (test, profile) = (found.test.clone(), profile.clone());
-        let (idle_ms, other_failures, details) = Default::default();
-        let mut proof = Proof { lab, found, test, profile, explorer: None, idle_ms, other_failures, details };
+        let (focus, idle_ms, other_failures, details) = Default::default();
+        let mut proof = Proof { lab, found, test, profile, focus, explorer: None, idle_ms, other_failures, details };
         let headline = match proof.run(baseline, seed) {
             Ok(()) => format!("fixed: {}", subject(&proof.test)),
             Err(Stop::Error(error)) => return Err(error),
@@ -112,6 +121,7 @@ impl<L: Lab> Proof<'_, L> {
                 self.found.replays
             ));
         }
+        self.focus_on_test()?;
         let replayed = self.replay(needed)?;
         if self.explorer.is_none() && (!replayed || self.found.margin.is_some()) {
             let reason = baseline.untraced.as_deref().unwrap_or("the test passed no scheduling point");
@@ -164,6 +174,20 @@ impl<L: Lab> Proof<'_, L> {
         Ok(())
     }
 
+    /// Leaves the rest of the suite out, if the failure did not need it and the test passes without it.
+    fn focus_on_test(&mut self) -> Step<(), L> {
+        if self.found.alone {
+            let focus = vec![self.test.file.clone()];
+            let seen = self.lab.attempt(self.profile.without_contention(), "no contention", false, &focus);
+            let result = seen.map_err(Stop::Error)?.and_then(|seen| seen.tests.get(&self.test)?.failed);
+            let holds_elsewhere = self.profile.holds.iter().flat_map(|hold| &hold.test).any(|id| id.file != focus[0]);
+            if result == Some(false) && !holds_elsewhere {
+                self.focus = focus;
+            }
+        }
+        Ok(())
+    }
+
     fn duration_ms(&self, seen: &Seen) -> f64 {
         seen.census_of(Some(&self.test)).map_or(seen.duration_ms, |census| census.duration_ms.into())
     }
@@ -171,13 +195,13 @@ impl<L: Lab> Proof<'_, L> {
     /// Returns the attempt, and whether the test failed in it.
     fn attempt(&mut self, profile: &Profile, label: &str, census: bool) -> Step<(Seen, bool), L> {
         for _ in 0..3 {
-            let Some(seen) = self.lab.attempt(profile.clone(), label, census).map_err(Stop::Error)? else {
+            let Some(seen) = self.lab.attempt(profile.clone(), label, census, &self.focus).map_err(Stop::Error)? else {
                 return inconclusive("the proof was cut short".to_owned());
             };
             // Past the realism bound, any test may fail.
             if profile.realism_bound() <= self.profile.realism_bound() {
                 seen.failures()
-                    .filter(|other| **other != self.test)
+                    .filter(|other| **other != self.test && self.focus.iter().all(|file| *file == other.file))
                     .for_each(|other| *self.other_failures.entry(other.clone()).or_default() += 1);
             }
             if let Some(failed) = seen.failed(&self.test) {
@@ -257,6 +281,7 @@ impl<L: Lab> Proof<'_, L> {
     }
 
     fn whole_command(&mut self) -> Step<(), L> {
+        self.focus.clear();
         for _ in 0..WHOLE_PASSES {
             let (seen, failed) = self.attempt(&self.profile.clone(), "the saved conditions", false)?;
             if failed {
