@@ -93,7 +93,15 @@ def search() -> None:
             Path("test_many.py").write_text(
                 f"import pytest, time\n@pytest.mark.parametrize('n', range({tests}))\ndef test(n): time.sleep(0)\n"
             )
-            argv = ["harnessctl", *words, f"--budget={3 + tests // 200}s", "--json=out.json", "--", *PYTEST, "test_many.py"]
+            argv = [
+                "harnessctl",
+                *words,
+                f"--budget={3 + tests // 200}s",
+                "--json=out.json",
+                "--",
+                *PYTEST,
+                "test_many.py",
+            ]
             total = milliseconds(argv, runs=1)
             attempts = json.loads(Path("out.json").read_text())["attempts"]
             return float(total - sum(attempt["duration_ms"] for attempt in attempts)) / len(attempts)

@@ -15,6 +15,7 @@ import multiprocessing
 import os
 import random
 import signal
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -23,7 +24,10 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from race.quota import under_quota
+
 TOLERANCE = 0.2
+TRIALS = 3
 CORES = len(os.sched_getaffinity(0))
 QUOTA_PERCENT = 40
 
@@ -83,27 +87,10 @@ def compile_c(folder: Path) -> contextlib.AbstractContextManager[list[str]]:
     return beside(["make", "--silent", f"--jobs={2 * CORES}"], folder)
 
 
-@contextlib.contextmanager
-def quota(_: Path) -> Iterator[list[str]]:
-    """Yields the words that start a command under a quota."""
-    lines = (line.split(":", 2) for line in Path("/proc/self/cgroup").read_text().splitlines())
-    own = next((path for _, names, path in lines if "cpu" in names.split(",")), None)
-    if own is None:
-        yield ["systemd-run", "--user", "--quiet", "--scope", f"--property=CPUQuota={QUOTA_PERCENT}%"]
-        return
-    cgroup = Path(f"/sys/fs/cgroup/cpu{own}") / f"learn-bench-{os.getpid()}"
-    cgroup.mkdir()
-    try:
-        (cgroup / "cpu.cfs_quota_us").write_text(str(QUOTA_PERCENT * 1000))
-        yield ["sh", "-c", 'echo $$ > "$0/cgroup.procs" && exec "$@"', str(cgroup)]
-    finally:
-        cgroup.rmdir()
-
-
 LOADS: dict[str, Callable[[Path], contextlib.AbstractContextManager[list[str]]]] = {
     "stress-ng": stress,
     "compile": compile_c,
-    "quota": quota,
+    "quota": lambda _: under_quota(QUOTA_PERCENT),
 }
 
 
@@ -114,8 +101,10 @@ def output(command: list[str]) -> str:
     return done.stdout
 
 
-def compare(name: str, harnessctl: str, work: list[str], folder: Path) -> bool:
+def trial(name: str, harnessctl: str, work: list[str], folder: Path) -> list[tuple[float, float]]:
+    """The slowdown and the gap, each in the original and in the replay."""
     recording, profile = folder / "recording.jsonl", folder / "learnt.toml"
+    recording.unlink(missing_ok=True)
     idle = Felt(*json.loads(output([*work[1:-2], "2", work[-1]])))
     with LOADS[name](folder) as prefix:
         original = Felt(*json.loads(output([*prefix, harnessctl, "runner", "exec", f"--record={recording}", *work])))
@@ -123,13 +112,17 @@ def compare(name: str, harnessctl: str, work: list[str], folder: Path) -> bool:
     replay = Felt(*json.loads(output([harnessctl, "run", f"--profile={profile}", *work])))
     if os.environ.get("VERBOSE"):
         print(recording.read_text(), profile.read_text(), sep="")
-    rows = [
-        ("slowdown", idle.rate / original.rate, idle.rate / replay.rate),
-        ("p99 gap, ms", original.p99_ms, replay.p99_ms),
-    ]
-    for measure, there, here in rows:
-        print(f"{name:10} {measure:12} original {there:6.2f}  replay {here:6.2f}  {here / there - 1:+4.0%}")
-    return all(abs(here / there - 1) <= TOLERANCE for _, there, here in rows)
+    return [(idle.rate / original.rate, idle.rate / replay.rate), (original.p99_ms, replay.p99_ms)]
+
+
+def compare(name: str, harnessctl: str, work: list[str], folder: Path) -> bool:
+    trials = [trial(name, harnessctl, work, folder) for _ in range(TRIALS)]
+    errors = []
+    for measure, pairs in zip(("slowdown", "p99 gap, ms"), zip(*trials, strict=True), strict=True):
+        errors.append(statistics.median(here / there - 1 for there, here in pairs))
+        each = ", ".join(f"{there:.2f} to {here:.2f} ({here / there - 1:+.0%})" for there, here in pairs)
+        print(f"{name:10} {measure:12} median {errors[-1]:+4.0%}: {each}", flush=True)
+    return all(abs(error) <= TOLERANCE for error in errors)
 
 
 def recorder_seconds(root: int) -> float:
@@ -160,7 +153,7 @@ def main() -> int:
         return 0
     parser = argparse.ArgumentParser(usage=__doc__)
     parser.add_argument("harnessctl")
-    parser.add_argument("--seconds", type=float, default=12)
+    parser.add_argument("--seconds", type=float, default=6)
     parser.add_argument("--threads", type=int, default=CORES)
     parser.add_argument("loads", nargs="*", default=[*LOADS, "cost"])
     args = parser.parse_intermixed_args()

@@ -13,6 +13,8 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from quota import under_quota
+
 CORES = len(os.sched_getaffinity(0))
 REALISM_BOUND = 0.7
 SAVED = "saved.toml"
@@ -97,26 +99,8 @@ def shaker(lane: Lane) -> None:
 
 
 def quota(lane: Lane) -> None:
-    memberships = (line.split(":", 2) for line in Path("/proc/self/cgroup").read_text().splitlines())
-    own = next((path for _, controllers, path in memberships if "cpu" in controllers.split(",")), None)
-    if own is None:
-        rerun(lane, ("systemd-run", "--user", "--scope", "--quiet", "-p", "CPUQuota=10%"))
-        return
-    cgroup = Path(f"/sys/fs/cgroup/cpu{own}") / f"race-{os.getpid()}"
-    cgroup.mkdir()
-    try:
-        (cgroup / "cpu.cfs_quota_us").write_text("10000")
-        rerun(lane, ("sh", "-c", 'echo $$ >"$0" && exec "$@"', str(cgroup / "cgroup.procs")))
-    finally:
-        (cgroup / "cpu.cfs_quota_us").write_text("-1")
-        for _ in range(500):
-            if not (left := (cgroup / "cgroup.procs").read_text().split()):
-                break
-            for pid in left:
-                with suppress(ProcessLookupError):
-                    os.kill(int(pid), signal.SIGKILL)
-            time.sleep(0.01)
-        cgroup.rmdir()
+    with under_quota(10) as prefix:
+        rerun(lane, tuple(prefix))
 
 
 def sigstop(lane: Lane) -> None:

@@ -18,6 +18,10 @@ const MOST_WORKERS: f64 = 256.0;
 const CYCLE_MS: f64 = 200.0;
 /// How long the scheduler lets a thread run while another waits, on a kernel that ticks 250 times a second.
 const TURN_MS: f64 = 4.0;
+/// Beside short bursts: the recorded 99th-percentile gap for each millisecond of their mean length, and the part of
+/// each pause that the job does not get.
+const GAP_PER_BURST: f64 = 1.6;
+const HAND_OVER_MS: f64 = 0.5;
 const SLOW_DISK_SECONDS: f64 = 0.005;
 /// Fewer requests say nothing about a disk.
 const LEAST_REQUESTS: f64 = 50.0;
@@ -29,7 +33,7 @@ pub fn profile(minute: &Minute, here: Machine, faster_here: f64, bound: Span) ->
     let cores = f64::from(minute.machine.cores.min(here.cores).max(1));
     let breadth = minute[Measure::Breadth].or(1.0).clamp(1.0, cores);
     let slowdown = minute.slowdown() * faster_here;
-    let (computing, reached) = cpu_neighbour(slowdown, breadth, cores);
+    let (computing, reached) = cpu_neighbour(slowdown, breadth, cores, minute.gap_percentile_ms(0.99).into());
 
     let mut cpu = Cpu { cores: Some(minute.machine.cores), ..Cpu::default() };
     let period_ms = (minute[Measure::Period].or(0.1) * 1e3).round().clamp(1.0, 1000.0);
@@ -62,17 +66,42 @@ pub fn profile(minute: &Minute, here: Machine, faster_here: f64, bound: Span) ->
 ///
 /// The sandbox weighs a worker on each core like one more job. Each side spreads its weight over the cores that it
 /// uses, so a job on `breadth` cores is slowed by `breadth / cores` for each such layer of workers.
-fn cpu_neighbour(slowdown: f64, breadth: f64, cores: f64) -> (Option<Neighbour>, f64) {
+/// Each layer also adds a turn to a waking thread's wait, which `gap_ms` may not allow.
+fn cpu_neighbour(slowdown: f64, breadth: f64, cores: f64, gap_ms: f64) -> (Option<Neighbour>, f64) {
     if slowdown < 1.0 + NEGLIGIBLE {
         return (None, slowdown);
     }
     let per_layer = breadth / cores;
     let layers = ((slowdown * (1.0 - SHORT_BY) - 1.0) / per_layer).ceil();
-    let layers = layers.min((MOST_WORKERS / cores).floor()).max(1.0);
+    let most_layers = (MOST_WORKERS / cores).floor();
+    let layers = layers.min(most_layers).max(1.0);
+    if gap_ms <= TURN_MS * layers {
+        let mut more_layers = (layers as u32..=most_layers as u32).take(3).map(f64::from);
+        let try_with =
+            |layers: f64| in_short_bursts((layers * cores) as u32, 1.0 + layers * per_layer, slowdown, gap_ms);
+        if let Some(neighbour) = more_layers.find_map(try_with) {
+            return (Some(neighbour), slowdown);
+        }
+    }
     let steady = 1.0 + layers * per_layer;
     // Pauses make up for the part of a layer that is too much.
     let busy = (1.0 - 1.0 / slowdown) / (1.0 - 1.0 / steady);
     (Some(at_times(NeighbourKind::Cpu, (layers * cores) as u32, busy)), steady.min(slowdown))
+}
+
+/// Workers that pause before they have kept a thread waiting for `gap_ms`, as many short-lived processes do.
+/// `steady` is their slowdown without pauses. `None` if even the shortest pauses would leave too little of it.
+fn in_short_bursts(workers: u32, steady: f64, slowdown: f64, gap_ms: f64) -> Option<Neighbour> {
+    let burst_ms = (gap_ms / GAP_PER_BURST).max(1.0);
+    // The part of the time for which the job must have its cores to itself.
+    let free = ((1.0 / slowdown - 1.0 / steady) / (1.0 - 1.0 / steady)).max(0.0);
+    let pause_ms = ((free * burst_ms + HAND_OVER_MS) / (1.0 - free)).max(1.0);
+    let free = (pause_ms - HAND_OVER_MS) / (burst_ms + pause_ms);
+    let reached = 1.0 / (free + (1.0 - free) / steady);
+    let span = |ms: f64| Some(Span(Duration::from_micros((ms * 10.0).round() as u64 * 100)));
+    let neighbour =
+        Neighbour { busy: span(burst_ms), idle: span(pause_ms), ..Neighbour::steady(NeighbourKind::Cpu, workers) };
+    (reached >= slowdown * (1.0 - NEGLIGIBLE)).then_some(neighbour)
 }
 
 /// A neighbour that works for this part of the time.

@@ -12,7 +12,7 @@ fn second(used: f64, served: f32, others: f64) -> Sample {
     Sample {
         machine: MACHINE,
         speed: SPEED,
-        gaps: vec![(0, 120), (2, 1)],
+        gaps: vec![(0, 120), if others > 0.0 { (17, 3) } else { (2, 1) }],
         load: Load { length_usec: usec(1.0), busy_usec: Some(usec(used + others)), ..Load::default() },
         job: Some(Job { cpu_usec: usec(used), served: Some(served), ..Job::default() }),
         ..Sample::default()
@@ -64,9 +64,16 @@ fn a_faster_machine_gets_more_load_and_a_slower_one_less() {
 }
 
 #[test]
+fn a_slowdown_with_short_gaps_comes_back_in_short_bursts() {
+    let compiling = Sample { gaps: vec![(0, 120), (4, 3)], ..second(0.8, 0.4, 1.2) };
+    let [neighbour] = learn(&[(60, compiling)]).neighbours[..] else { panic!() };
+    assert!(neighbour.busy < Some(Span::ms(4)) && neighbour.idle >= Some(Span::ms(1)), "{neighbour:?}");
+}
+
+#[test]
 fn steal_counts_as_load() {
     let mut stolen = calm();
-    stolen.load.steal_usec = Some(1_000_000);
+    (stolen.load.steal_usec, stolen.gaps) = (Some(1_000_000), vec![(0, 120), (17, 3)]);
     assert_eq!(learn(&[(60, stolen)]).neighbours, steady(4));
 }
 
