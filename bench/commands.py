@@ -69,10 +69,14 @@ def report() -> None:
     def export(*words: str) -> Callable[[int], float]:
         return lambda tests: milliseconds(["harnessctl", "report", *words, runs[tests]])
 
+    def merging(count: int) -> float:
+        milliseconds(junit(5000, 1), runs=count)
+        return milliseconds(["harnessctl", "report", *map(str, sorted(Path("harness/runs").glob("2*"))[-count:])])
+
     def listing(count: int) -> float:
-        while len(list(Path("harness/runs").glob("2*"))) < count:
-            output(*idle(), "true")
-        return milliseconds(["harnessctl", "report", "--list"])
+        apart = ["env", f"XDG_STATE_HOME={Path.cwd()}/{count}"]
+        milliseconds([*apart, *idle(), "true"], runs=count)
+        return milliseconds([*apart, "harnessctl", "report", "--list"])
 
     runs = {}
     for tests in (5000, 50_000):
@@ -81,7 +85,7 @@ def report() -> None:
     row("`report`, of 10 attempts", 5000, "tests", export())
     for kind in ("html", "json", "junit", "markdown"):
         row(f"`report --{kind}`", 5000, "tests", export(f"--{kind}", "exported"))
-    row("`report`, merging", 2, "runs", lambda count: milliseconds(["harnessctl", "report", *[runs[5000]] * count]))
+    row("`report`, merging runs of 5,000 tests", 2, "runs", merging)
     row("`report --list`", 20, "runs", listing)
 
 

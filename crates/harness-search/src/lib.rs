@@ -15,6 +15,7 @@ mod search;
 mod seen;
 mod sentence;
 mod shrink;
+mod tries;
 mod verify;
 mod weights;
 

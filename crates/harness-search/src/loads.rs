@@ -89,7 +89,8 @@ impl Schedule {
             false,
             if traced { 0.12 } else { 1.0 },
         );
-        add(traced, during(&hogs, &TestId::any()), true, 0.12 + 0.3 * busy_share.powi(2));
+        // Holds alone may bring a busy test only just past its limit, and then it fails only now and then.
+        add(traced, during(&hogs, &TestId::any()), true, 0.12 + busy_share.powi(2));
         add(true, during(&hogs, &TestId::any()), false, 0.06);
         add(has(Limit::Quota), vec![quota.clone()], false, 0.04);
         let disk_weight = (0.6 * syncing_share.min(1.0)).max(if writes { 0.1 } else { 0.02 });

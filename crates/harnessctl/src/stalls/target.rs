@@ -117,10 +117,13 @@ impl Target {
         let threads: Vec<(i32, i32)> =
             tree.iter().flat_map(|(pid, tids)| tids.iter().map(|tid| (*pid, *tid))).collect();
         self.processes = tree.iter().map(|(pid, _)| *pid).collect();
+        if !self.has_begun() {
+            return Activity::Busy;
+        }
         self.awake = threads.iter().copied().find(is_awake);
         // A command that has just exited is not awake either.
         let sleeps = |&(pid, tid): &(i32, i32)| matches!(procs::state(pid, tid), Some('S' | 't'));
-        if self.awake.is_some() || !threads.iter().any(sleeps) || !self.has_begun() {
+        if self.awake.is_some() || !threads.iter().any(sleeps) {
             return Activity::Busy;
         }
 
