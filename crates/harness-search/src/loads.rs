@@ -1,6 +1,6 @@
 //! Shares the hunt's time among holds and the loads that act on a whole attempt.
 
-use harness_core::points::{Census, PointKind};
+use harness_core::points::{Census, Point, PointKind, Relation, ThreadPoints};
 use harness_core::record::{Limit, TestId};
 use harness_core::units::Bytes;
 
@@ -12,6 +12,7 @@ use crate::seen::{Seen, TestSeen};
 const SLOW_TEST_MS: f64 = 600.0;
 /// Load lengthens a busy test this long by more than the realism bound lets holds do.
 const BUSY_TEST_MS: f64 = 200.0;
+const PAUSE_MS: f32 = 10.0;
 
 struct Arm {
     loads: Vec<Load>,
@@ -45,7 +46,16 @@ impl Schedule {
         let computes = |test: &TestSeen, least_ms| {
             test.duration_ms > Some(least_ms) && undelayed.cpus_during(test).is_none_or(|cpus| cpus > 0.7)
         };
-        let busy = undelayed.tests.values().filter(|test| undelayed.marked && computes(test, BUSY_TEST_MS)).count();
+        // Load would only lengthen the pauses in which such a test waits for its peers.
+        let pauses = |thread: &ThreadPoints| {
+            let is_pause = |point: &Point| point.kind == PointKind::Timer && point.waited_ms >= PAUSE_MS;
+            thread.relation == Relation::Own && thread.points.iter().any(is_pause)
+        };
+        let is_busy = |census: &&Census| {
+            let test = census.test.as_ref().and_then(|id| undelayed.tests.get(id));
+            test.is_some_and(|test| computes(test, BUSY_TEST_MS)) && !census.threads.iter().any(pauses)
+        };
+        let busy = undelayed.census.iter().filter(is_busy).count();
         let busy_share = busy as f64 / undelayed.tests.len().max(1) as f64;
         let mut slow: Vec<_> = undelayed
             .tests

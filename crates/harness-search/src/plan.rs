@@ -142,7 +142,8 @@ impl Search {
         let mut proposals: Vec<(f64, Vec<Hold>)> = open.filter_map(|(_, explorer)| propose(explorer)).collect();
         proposals.sort_by(|a, b| b.0.total_cmp(&a.0));
         for (_, holds) in proposals {
-            if round.admit(&holds, &[], &self.explorers, self.bound_ms()) {
+            // Load can hide what a hold does, so a hold that is tried under load keeps its turn.
+            if round.admit(&holds, &[], &self.explorers, self.bound_ms()) && round.has_only_base_loads() {
                 self.explorers.entry(holds[0].test.clone()).and_modify(|explorer| explorer.tried(&holds));
             }
         }

@@ -52,6 +52,10 @@ impl Round {
         !self.focus.is_empty()
     }
 
+    pub(crate) fn has_only_base_loads(&self) -> bool {
+        self.recipe.loads.iter().all(|load| matches!(load, Load::Base(_)))
+    }
+
     pub(crate) fn runs(&self, test: &TestId) -> bool {
         !self.is_focused() || self.focus.contains(&test.file)
     }

@@ -188,7 +188,7 @@ impl Search {
     }
 
     fn learn_points(&mut self, round: &Round, seen: &Seen) {
-        if !seen.counts || !round.recipe.loads.iter().all(|load| matches!(load, Load::Base(_))) {
+        if !seen.counts || !round.has_only_base_loads() {
             return;
         }
         let mut holds: HashMap<&Scope, Vec<usize>> = HashMap::new();
