@@ -99,8 +99,7 @@ impl Schedule {
             false,
             if traced { 0.12 } else { 1.0 },
         );
-        // Holds alone may bring a busy test only just past its limit, and then it fails only now and then.
-        add(traced, during(&hogs, &TestId::any()), true, 0.12 + busy_share.powi(2));
+        add(traced, during(&hogs, &TestId::any()), true, 0.12 + 0.3 * busy_share.powi(2));
         add(true, during(&hogs, &TestId::any()), false, 0.06);
         add(has(Limit::Quota), vec![quota.clone()], false, 0.04);
         let disk_weight = (0.6 * syncing_share.min(1.0)).max(if writes { 0.1 } else { 0.02 });
@@ -113,6 +112,10 @@ impl Schedule {
             add(true, vec![Load::ServiceStalls { service, length: span(0.0) }], false, 0.3);
         }
 
+        // Holds alone may bring a busy test only just past its limit, where it fails now and then. So load goes first.
+        for arm in arms.iter_mut().filter(|arm| arm.with_holds && !arm.loads.is_empty()) {
+            arm.spent = -0.7 * busy_share.powi(2);
+        }
         let (index, count) = ground.shard;
         if count > 1 {
             // A steady load is the same in every shard, so one shard takes it. Holds and stalls differ anyway.
