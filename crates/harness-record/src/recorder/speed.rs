@@ -6,7 +6,7 @@ use super::thread_time;
 use crate::format::Speed;
 
 /// To be raised with any change to the work. An unoptimised build does other work.
-const METHOD: u32 = if cfg!(debug_assertions) { 1001 } else { 1 };
+const METHOD: u32 = if cfg!(debug_assertions) { 1002 } else { 2 };
 const STEPS: u32 = 10_000;
 
 /// Costs a fraction of a millisecond.
@@ -19,8 +19,9 @@ pub fn speed() -> Speed {
 /// Dependent arithmetic, table look-ups and branches that cannot be predicted, as in an interpreter.
 fn pass_ms() -> f64 {
     let mut table = [0_u64; 1024];
-    let mut state = black_box(0x9E37_79B9_7F4A_7C15_u64);
     let start = thread_time();
+    // A processor learns a fixed sequence of branches, and keeps it only on an idle machine.
+    let mut state = start.as_nanos() as u64 | 1;
     for _ in 0..STEPS {
         state = (state ^ (state >> 29)).wrapping_mul(0xBF58_476D_1CE4_E5B9) | 1;
         let cell = &mut table[(state >> 54) as usize];
