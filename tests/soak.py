@@ -39,9 +39,9 @@ def processes(folder: Path) -> dict[int, list[bytes]]:
     return found
 
 
-def cgroups(client: int) -> list[str]:
-    folders = (folder for folder, _, _ in os.walk("/sys/fs/cgroup"))
-    return [folder for folder in folders if re.fullmatch(rf"harness-(\d+-)?{client}-.*", Path(folder).name)]
+def cgroups() -> set[str]:
+    """Those of any run on this machine, so no other may start during the soak."""
+    return {folder for folder, _, _ in os.walk("/sys/fs/cgroup") if re.match(r"harness-\d", Path(folder).name)}
 
 
 def drop_connections(pid: int) -> None:
@@ -76,10 +76,11 @@ def trial(harnessctl: str, folder: Path, draw: random.Random, longest_wait: floa
     }
     env = os.environ | {name: str(path) for name, path in places.items()}
     argv = [harnessctl, "run", "-p", "profile.toml", "--repeat", "3", "--idle", "0", "--", "sh", "-c", COMMAND]
+    before = cgroups()
     with (folder / "log").open("w") as log:
         client = subprocess.Popen(argv, cwd=folder, env=env, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
     time.sleep(wait)
-    TALLY["blows fell while the run had cgroups"] += bool(cgroups(client.pid))
+    TALLY["blows fell while the run had cgroups"] += bool(cgroups() - before)
     targets = [pid for pid, words in processes(folder).items() if words[1:2] == [VICTIMS[victim]]]
     with suppress(OSError):
         for pid in targets[:1]:
@@ -91,11 +92,11 @@ def trial(harnessctl: str, folder: Path, draw: random.Random, longest_wait: floa
     faults = []
     if settles(lambda: client.poll() is None):
         faults.append("the client hangs")
-    if left := settles(lambda: processes(folder) or cgroups(client.pid)):
+    if left := settles(lambda: processes(folder) or cgroups() - before):
         faults.append(f"left running or limited: {left}")
         for pid in processes(folder):
             os.kill(pid, signal.SIGKILL)
-    if files := list((folder / "tmp").iterdir()):
+    if files := [*(folder / "tmp").iterdir(), *(folder / "daemon").glob("*/[0-9]*")]:
         faults.append(f"left files: {files}")
     # A later attempt begins only after the one before it has been recorded.
     began = len((folder / "started").read_text())
@@ -126,6 +127,8 @@ def main() -> None:
             print(f"run {done.total()}, {what}: {fault}", flush=True)
     print(*(f"{count:5} {what}" for what, count in sorted((done + TALLY).items())), f"{attempts} attempts", sep="\n")
     print(f"soak: {done.total() - failed} passed, {failed} failed")
+    if not TALLY.total():
+        sys.exit("soak: no run was seen with cgroups, so nothing is known of their removal")
     sys.exit(failed > 0)
 
 

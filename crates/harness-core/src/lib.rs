@@ -7,4 +7,10 @@ pub mod profile;
 pub mod protocol;
 pub mod record;
 pub mod stats;
+pub mod text;
 pub mod units;
+
+/// A lock that a panic elsewhere does not turn into a failure to clean up.
+pub fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}

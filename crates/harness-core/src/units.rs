@@ -6,6 +6,8 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use crate::text::nearest;
+
 /// Stores a type as the text that its `Display` and `FromStr` agree on.
 macro_rules! stored_as_text {
     ($type:ty, $expecting:literal) => {
@@ -31,13 +33,6 @@ macro_rules! stored_as_text {
             }
         }
     };
-}
-
-/// The candidate that `word` most likely misspells.
-pub fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
-    let word: String = word.chars().take(64).flat_map(char::to_lowercase).collect();
-    let likeness = |candidate: &str| strsim::jaro_winkler(&word, &candidate.to_lowercase());
-    candidates.into_iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b)))
 }
 
 fn unreadable(text: &str, what: &str, units: &[&str], suffix: &str) -> String {
@@ -156,15 +151,6 @@ pub fn short_ms(ms: f64) -> String {
         ms if ms > 0.0 && ms < 0.95 => format!("{ms:.1} ms"),
         ms if ms < 999.5 => format!("{ms:.0} ms"),
         ms => format!("{:.1} s", ms / 1e3),
-    }
-}
-
-/// `1 test`, `2 tests`.
-pub fn count(number: usize, noun: &str) -> String {
-    match number {
-        1 => format!("1 {noun}"),
-        _ if noun.ends_with('s') => format!("{number} {noun}es"),
-        _ => format!("{number} {noun}s"),
     }
 }
 

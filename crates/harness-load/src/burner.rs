@@ -1,15 +1,10 @@
 use std::ops::Range;
 use std::time::Duration;
 
-use nix::time::{ClockId, clock_gettime};
+use harness_host::clock::{monotonic, thread_time};
 
 /// Shorter gaps between two clock readings are interrupts, not throttling.
 const SHORTEST_GAP: Duration = Duration::from_micros(500);
-
-/// A clock that reads the same in every process.
-pub fn monotonic() -> Duration {
-    clock_gettime(ClockId::CLOCK_MONOTONIC).expect("Linux has a monotonic clock").into()
-}
 
 /// Spins until the end of `time`, which uses up a clamped quota before the command can.
 /// The burner shares the command's fate, so the time for which it was kept off
@@ -19,7 +14,7 @@ pub fn burn(time: Range<Duration>) -> Duration {
     let (mut last, mut stalled) = (time.start, Duration::ZERO);
     while last < time.end {
         // Reading this clock makes the kernel charge the quota now instead of at its next tick.
-        let _ = clock_gettime(ClockId::CLOCK_THREAD_CPUTIME_ID);
+        thread_time();
         let now = monotonic();
         if now - last > SHORTEST_GAP {
             stalled += now.min(time.end) - last;

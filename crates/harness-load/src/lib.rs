@@ -4,5 +4,5 @@ mod burner;
 mod bursts;
 mod workers;
 
-pub use burner::{burn, monotonic};
+pub use burner::burn;
 pub use workers::{Placement, start_neighbour};

@@ -6,8 +6,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use harness_core::profile::{Neighbour, NeighbourKind};
-use nix::sched::{CpuSet, sched_setaffinity};
-use nix::unistd::Pid;
+use harness_host::cores;
 
 use crate::bursts::Bursts;
 
@@ -34,9 +33,7 @@ pub fn start_neighbour(neighbour: Neighbour, seed: u64, place: &Placement, faile
         };
         let mut work = move || -> io::Result<()> {
             // One core each, or the scheduler could herd the workers away from the command.
-            let mut only = CpuSet::new();
-            only.set(cpu)?;
-            sched_setaffinity(Pid::from_raw(0), &only)?;
+            cores::keep_to(&[cpu])?;
             let mut bursts = neighbour.busy.zip(neighbour.idle).map(|(busy, idle)| Bursts::new(seed, busy.0, idle.0));
             loop {
                 let burst = bursts.as_mut().and_then(Iterator::next).unwrap_or(Duration::ZERO..Duration::MAX);

@@ -2,6 +2,7 @@
 
 use console::Style;
 use harness_core::record::RunKind;
+use harness_core::text::without_ci_commands;
 
 use crate::analysis::Mark;
 use crate::document::{Document, Group, MESSAGES, Room, Section, Table, Tone};
@@ -113,8 +114,8 @@ impl Screen {
     }
 
     fn line(&mut self, indent: usize, words: impl std::fmt::Display) {
-        // CI runners obey `::` at the start of a line, however far indented, and `##[` anywhere.
-        let words = words.to_string().replace("##[", r"##\[").replace("##vso[", r"##vso\[");
+        // CI runners obey `::` at the start of a line, however far indented.
+        let words = without_ci_commands(&words.to_string());
         let guard = if words.trim_start().starts_with("::") { "\\" } else { "" };
         self.text += format!("{:indent$}{guard}{words}", "").trim_end();
         self.text.push('\n');

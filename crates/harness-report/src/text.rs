@@ -2,12 +2,8 @@
 
 use std::fmt::Display;
 
-pub use harness_core::units::count;
-
-/// Characters that move the cursor, reorder what follows, or are illegal in XML.
-fn is_unprintable(c: char) -> bool {
-    c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{fffe}' | '\u{ffff}')
-}
+pub use harness_core::text::count;
+use harness_core::text::is_unprintable;
 
 /// One line, with everything unprintable spelt out as an escape.
 pub fn line(text: &str) -> String {

@@ -2,7 +2,8 @@
 
 use harness_core::profile::{Found, Profile};
 use harness_core::record::{Conclusion, Finding, TestId};
-use harness_core::units::{count, short_ms};
+use harness_core::text::count;
+use harness_core::units::short_ms;
 
 use crate::errand::Proof;
 use crate::recipe::span;

@@ -125,7 +125,7 @@ impl Oracle {
     /// The best that is known so far, in case the hunt ends now.
     pub fn publish(&self, proof: &Proof) {
         let mut exchange = self.0.borrow_mut();
-        exchange.proof = Some(Proof { alone: exchange.focused && !exchange.whole_suite, ..proof.clone() });
+        exchange.proof = Some(Proof { alone: exchange.focused, ..proof.clone() });
     }
 }
 

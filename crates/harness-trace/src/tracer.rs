@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 use harness_core::budget::DelayBudget;
 use harness_core::points::{Census, Hold, Mark, PointKind};
 use harness_core::record::Delay;
+use harness_host::process;
 use libc::pid_t;
 use nix::sys::ptrace::Options;
 use nix::unistd::Pid;
@@ -105,10 +106,8 @@ impl Tracer {
     /// A new thread may report before its parent does, so whichever comes first introduces it.
     fn thread(&mut self, tid: pid_t) -> Option<&mut Thread> {
         if !self.threads.contains_key(&tid) {
-            let status = std::fs::read(format!("/proc/{tid}/status")).ok()?;
-            let status = String::from_utf8_lossy(&status);
-            let field = |name| status.lines().find_map(|line| line.strip_prefix(name)?.trim().parse::<pid_t>().ok());
-            let (pid, parent) = (field("Tgid:")?, field("PPid:")?);
+            let [pid, parent] = process::status(tid, ["Tgid:", "PPid:"]).map(|line| Some(*line.first()? as pid_t));
+            let (pid, parent) = pid.zip(parent)?;
             let processes = &mut self.scopes.processes;
             let ordinal = if pid == tid {
                 let inherited = processes.get(&parent).cloned().unwrap_or_default();
@@ -196,8 +195,7 @@ impl Tracer {
         self.forget(former as pid_t);
         self.forget(pid);
         self.thread(pid)?.started = true;
-        let line = std::fs::read(format!("/proc/{pid}/cmdline")).ok()?;
-        let argv: Vec<String> = String::from_utf8_lossy(&line).split_terminator('\0').map(str::to_owned).collect();
+        let argv = process::arguments(pid);
         let process = self.scopes.processes.get_mut(&pid)?;
         process.label = process_label(&argv, &self.cwd);
         process.counts_frequent = !skips_frequent_calls(&process.label);

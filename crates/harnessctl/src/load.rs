@@ -9,11 +9,12 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use harness_core::profile::Neighbour;
-use harness_load::{Placement, burn, monotonic, start_neighbour};
+use harness_host::clock::monotonic;
+use harness_load::{Placement, burn, start_neighbour};
 use nix::sys::signal::Signal;
 use serde::{Deserialize, Serialize};
 
-use crate::keeper::{receive, send};
+use crate::messages::{receive, send};
 use crate::procs;
 
 pub const ENTRY: &str = "__load";

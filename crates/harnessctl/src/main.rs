@@ -6,6 +6,7 @@ mod commands;
 mod evidence;
 mod keeper;
 mod load;
+mod messages;
 mod procs;
 mod progress;
 mod saved;

@@ -1,10 +1,10 @@
-//! Process trees, through `/proc`.
+//! Starts our helper processes, and signals and kills others.
 
-use std::fs;
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 use std::time::{Duration, Instant};
 
+use harness_host::process::living;
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 
@@ -18,47 +18,11 @@ pub fn helper(entry: &str) -> Command {
     command
 }
 
-pub fn threads(pid: i32) -> Vec<i32> {
-    let entries = fs::read_dir(format!("/proc/{pid}/task")).into_iter().flatten().flatten();
-    entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect()
-}
-
-/// Each process beneath `root` with its threads, parents first.
-pub fn tree(root: i32) -> Vec<(i32, Vec<i32>)> {
-    let mut found = vec![(root, threads(root))];
-    let mut next = 0;
-    while let Some((pid, tids)) = found.get(next) {
-        let lists = tids.iter().filter_map(|tid| fs::read_to_string(format!("/proc/{pid}/task/{tid}/children")).ok());
-        let children = lists.collect::<Vec<_>>().join(" ");
-        found.extend(children.split_whitespace().filter_map(|word| word.parse().ok()).map(|pid| (pid, threads(pid))));
-        next += 1;
-    }
-    found.split_off(1)
-}
-
-pub fn descendants(root: i32) -> Vec<i32> {
-    tree(root).into_iter().map(|(pid, _)| pid).collect()
-}
-
-/// The kernel's letter for a thread's state.
-pub fn state(pid: i32, tid: i32) -> Option<char> {
-    let stat = fs::read(format!("/proc/{pid}/task/{tid}/stat")).ok()?;
-    let name_end = stat.iter().rposition(|byte| *byte == b')')?;
-    stat.get(name_end + 2).map(|letter| char::from(*letter))
-}
-
 /// Processes that have ended meanwhile are passed over.
 pub fn signal_all(pids: &[i32], signal: Signal) {
     for pid in pids {
         let _ = kill(Pid::from_raw(*pid), signal);
     }
-}
-
-/// The processes beneath `root` that have not ended.
-pub fn living(root: i32) -> Vec<i32> {
-    let alive =
-        |(pid, tids): &(i32, Vec<i32>)| tids.iter().any(|tid| state(*pid, *tid).is_some_and(|state| state != 'Z'));
-    tree(root).into_iter().filter(alive).map(|(pid, _)| pid).collect()
 }
 
 /// Kills everything beneath a subreaper, again and again, since some of it may be forking.

@@ -1,18 +1,33 @@
 //! What the harness says while it works: a bar on a terminal, plain lines otherwise.
 
 use std::io::{self, ErrorKind, IsTerminal, Write};
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use harness_core::lock;
 use harness_core::record::{Attempt, Outcome};
+use harness_core::text::{one_line, without_ci_commands};
 use harness_core::units::{Span, short_ms};
 use indicatif::{HumanDuration, ProgressBar, ProgressDrawTarget, ProgressState, ProgressStyle};
 
-use crate::signals::lock;
+/// The command has left a line unfinished on our standard error.
+static MID_LINE: AtomicBool = AtomicBool::new(false);
 
-/// Writes a line to standard error. Unlike `eprintln!`, it does not panic when nobody listens.
+/// To be called with what the command has written to our standard error.
+pub fn follow(output: &[u8]) {
+    MID_LINE.store(!output.ends_with(b"\n"), SeqCst);
+}
+
+/// Writes a line of its own to standard error. Unlike `eprintln!`, it does not panic when nobody listens.
 pub fn say(line: &str) {
-    let _ = io::stderr().write_all(format!("{}\n", line.trim_end_matches('\n')).as_bytes());
+    let start = if MID_LINE.swap(false, SeqCst) { "\n" } else { "" };
+    let _ = io::stderr().write_all(format!("{start}{}\n", line.trim_end_matches('\n')).as_bytes());
+}
+
+/// One line that neither a terminal nor a CI runner acts on.
+pub fn inert(text: &str) -> String {
+    without_ci_commands(&one_line(text))
 }
 
 /// Writes to standard output; a reader that has had enough is no error.
@@ -76,7 +91,7 @@ impl Progress {
 
     /// What is being tried now.
     pub fn doing(&self, what: &str) {
-        lock(&self.0).bar.iter().for_each(|bar| bar.set_message(what.replace(char::is_control, " ")));
+        lock(&self.0).bar.iter().for_each(|bar| bar.set_message(one_line(what)));
     }
 
     pub fn ended(&self, attempt: &Attempt) {
@@ -93,14 +108,14 @@ impl Progress {
                 _ => "did not count",
             };
             let of = state.planned.map(|planned| format!(" of {planned}")).unwrap_or_default();
-            let (time, under) = (short_ms(attempt.duration_ms), attempt.conditions.replace(char::is_control, " "));
+            let (time, under) = (short_ms(attempt.duration_ms), inert(&attempt.conditions));
             say(&format!("harness: attempt {}{of} {how} in {time} ({under}, seed {})", attempt.number, attempt.seed));
         }
     }
 
     /// A line that stays.
     pub fn news(&self, line: &str) {
-        self.beneath(true, || say(&format!("harness: {}", line.replace(char::is_control, " "))));
+        self.beneath(true, || say(&format!("harness: {}", inert(line))));
     }
 
     /// Keeps the bar beneath what `write` prints on the terminal.

@@ -10,6 +10,7 @@ use anyhow::{Context, Result, bail};
 use harness_core::profile::{Cpu, Profile, Service};
 use harness_core::protocol::{Member, Role};
 use harness_core::record::{Delay, Limit, Unenforced};
+use harness_host::process;
 use harnessd::client::Daemon;
 use nix::sys::signal::Signal;
 
@@ -119,14 +120,15 @@ impl<'a> Running<'a> {
                 &self.leased,
                 &mut burner,
                 over,
-            )?;
+            )?
+            .stalls;
         }
         while !over.load(SeqCst) {
             std::thread::park();
         }
         quota.map(|_| daemon.set_quota(id, None)).transpose()?;
         // A dead server would fail every test, and that is no finding.
-        self.check(if procs::living(self.keeper.pid()).is_empty() { GRACE_TO_STOP } else { Duration::ZERO })?;
+        self.check(if process::living(self.keeper.pid()).is_empty() { GRACE_TO_STOP } else { Duration::ZERO })?;
         Ok(delays.into_iter().map(|delay| Delay { target: Some(format!("service {}", self.name)), ..delay }).collect())
     }
 }
@@ -187,7 +189,7 @@ impl Drop for Running<'_> {
     /// Asks first, so that a database can shut down cleanly. The keeper then kills what remains.
     fn drop(&mut self) {
         let _ = self.leased.daemon.lift(self.leased.sandbox.id);
-        let processes = procs::living(self.keeper.pid());
+        let processes = process::living(self.keeper.pid());
         procs::signal_all(&processes, Signal::SIGTERM);
         if !processes.is_empty() {
             let _ = self.reports.recv_timeout(GRACE_TO_STOP);

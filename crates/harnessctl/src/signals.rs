@@ -2,11 +2,12 @@
 
 use std::io::{PipeReader, Read};
 use std::os::fd::IntoRawFd;
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicI32, AtomicU64, Ordering::SeqCst};
-use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
+use harness_core::lock;
 use nix::errno::Errno;
 use nix::fcntl::{FcntlArg, OFlag, fcntl};
 use nix::sys::signal::Signal::{self, SIGCONT, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP, SIGUSR1, SIGUSR2, SIGWINCH};
@@ -34,10 +35,6 @@ static SUSPENSIONS: AtomicU64 = AtomicU64::new(0);
 /// Locked for the length of a suspension, so that nobody reads the clock before it is corrected.
 static PAUSED: Mutex<Duration> = Mutex::new(Duration::ZERO);
 static LISTENERS: Mutex<Vec<(u64, Listener)>> = Mutex::new(Vec::new());
-
-pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
 
 extern "C" fn handle(signal: i32, info: *mut libc::siginfo_t, _: *mut libc::c_void) {
     let errno = Errno::last_raw();

@@ -10,13 +10,14 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
+use harness_core::lock;
 use harness_core::protocol::{SandboxId, Slots};
 use harness_core::units::Bytes;
 use nix::fcntl::{Flock, FlockArg};
 use serde::{Deserialize, Serialize};
 
+use crate::cgroup::teardown;
 use crate::cgroup::tree::Tree;
-use crate::locked;
 use crate::process::Identity;
 
 const VERSION: u32 = 1;
@@ -60,6 +61,16 @@ pub struct Lease {
 impl Lease {
     pub fn is_open_to(&self, uid: u32) -> bool {
         uid == self.uid || uid == 0
+    }
+
+    /// Kills all in the sandbox and removes it. A job's owner, the caller and those `spared` are moved out first. Blocks.
+    pub fn dismantle(&self, spared: Vec<Identity>) -> Result<()> {
+        let spared = spared.into_iter().chain(Identity::own()).chain([self.owner]);
+        for process in spared.filter(|process| self.kind.is_job() && process.is_alive()) {
+            // Failing to move one that has exited meanwhile is no reason to leave the rest.
+            self.tree.evict(process.pid).or_else(|error| if process.is_alive() { Err(error) } else { Ok(()) })?;
+        }
+        teardown::destroy(&self.tree.tops())
     }
 }
 
@@ -109,7 +120,7 @@ impl Ledger {
         let mut file = opened.with_context(|| format!("cannot open {}", path.display()))?;
         while started.elapsed() < Duration::from_secs(20) {
             match Flock::lock(file, FlockArg::LockExclusiveNonblock) {
-                Ok(lock) => return Ok(Turnstile(lock)),
+                Ok(held) => return Ok(Turnstile(held)),
                 Err((again, _)) => file = again,
             }
             std::thread::sleep(Duration::from_micros(500));
@@ -122,13 +133,13 @@ impl Ledger {
         let draft = file.with_extension("new");
         let written = fs::write(&draft, text).and_then(|()| fs::rename(&draft, &file));
         written.with_context(|| format!("cannot write {}", file.display()))?;
-        locked(&self.read).insert(lease.id, (0, Arc::new(lease.clone())));
+        lock(&self.read).insert(lease.id, (0, Arc::new(lease.clone())));
         Ok(())
     }
 
     pub fn remove(&self, id: SandboxId) {
         let _ = fs::remove_file(self.file(id));
-        locked(&self.read).remove(&id);
+        lock(&self.read).remove(&id);
     }
 
     pub fn holds(&self, id: SandboxId) -> bool {
@@ -137,7 +148,7 @@ impl Ledger {
 
     /// Every lease, oldest first. An error is never an empty list, which would admit every queued job.
     pub fn leases(&self) -> Result<Vec<Arc<Lease>>> {
-        let mut read = locked(&self.read);
+        let mut read = lock(&self.read);
         if !self.alone {
             *read = self.reread(std::mem::take(&mut read))?;
         }

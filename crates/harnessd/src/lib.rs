@@ -31,8 +31,3 @@ fn start_logging(default: tracing::Level) {
     // The journal stamps each line itself.
     if std::env::var_os("JOURNAL_STREAM").is_some() { format.without_time().init() } else { format.init() }
 }
-
-/// A lock that a panic elsewhere does not turn into a failure to clean up.
-fn locked<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
-}

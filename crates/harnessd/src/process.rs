@@ -4,13 +4,12 @@ use std::io;
 use std::os::fd::{AsFd, AsRawFd, FromRawFd, OwnedFd};
 
 use anyhow::{Context, Result, ensure};
+use harness_host::process::{lineage, stat, status};
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::sched::{CpuSet, sched_getaffinity, sched_setaffinity};
 use nix::sys::signal::Signal;
 use nix::sys::socket::{getsockopt, sockopt};
 use nix::unistd::Pid;
-use procfs::FromRead;
-use procfs::process::Stat;
 use serde::{Deserialize, Serialize};
 use tokio::io::Interest;
 use tokio::io::unix::AsyncFd;
@@ -25,6 +24,10 @@ pub struct Identity {
 impl Identity {
     pub fn of(pid: i32) -> Option<Self> {
         Some(Self { pid, started: stat(pid)?.starttime })
+    }
+
+    pub fn own() -> Option<Self> {
+        Self::of(std::process::id() as i32)
     }
 
     /// `None` once it has exited.
@@ -44,24 +47,10 @@ impl Identity {
 
     /// This process and its ancestors, nearest first.
     pub fn lineage(self) -> impl Iterator<Item = Self> {
-        std::iter::successors(Some(self), |child| {
-            let stat = stat(child.pid).filter(|stat| stat.starttime == child.started)?;
-            Self::of(stat.ppid).filter(|parent| parent.started <= child.started)
-        })
-        .take(1024)
+        let mut line = lineage(self.pid).map(|stat| Self { pid: stat.pid, started: stat.starttime });
+        let ancestors = (line.next() == Some(self)).then_some(line);
+        std::iter::once(self).chain(ancestors.into_iter().flatten())
     }
-}
-
-fn stat(pid: i32) -> Option<Stat> {
-    Stat::from_file(format!("/proc/{pid}/stat")).ok()
-}
-
-/// The numbers on one line of `/proc/PID/status`.
-fn status_numbers(pid: i32, key: &str) -> Vec<u32> {
-    let status = std::fs::read(format!("/proc/{pid}/status")).unwrap_or_default();
-    let status = String::from_utf8_lossy(&status);
-    let line = status.lines().find_map(|line| line.strip_prefix(key)).unwrap_or_default();
-    line.split_whitespace().filter_map(|number| number.parse().ok()).collect()
 }
 
 /// A process, held by a pidfd.
@@ -94,13 +83,13 @@ impl Process {
 
     /// Whether its real, effective and saved user are all `uid`, which leaves out set-user-ID programs.
     pub fn belongs_to(&self, uid: u32) -> bool {
-        let uids = status_numbers(self.pid, "Uid:");
+        let [uids] = status(self.pid, ["Uid:"]);
         !uids.is_empty() && uids.iter().all(|&other| other == uid) && self.is_alive()
     }
 
     /// Whether pids mean to it what they mean to us.
     pub fn shares_our_pids(&self) -> bool {
-        status_numbers(self.pid, "NSpid:").len() <= 1
+        status(self.pid, ["NSpid:"])[0].len() <= 1
     }
 
     /// A process that has exited, or that is not ours to signal, is left alone.
@@ -202,7 +191,7 @@ mod tests {
 
     #[test]
     fn a_pid_with_another_start_time_is_a_dead_process() {
-        let own = Identity::of(std::process::id() as i32).unwrap();
+        let own = Identity::own().unwrap();
         assert!(own.is_alive());
         assert!(!Identity { started: own.started + 1, ..own }.is_alive());
     }

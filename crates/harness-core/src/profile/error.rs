@@ -1,6 +1,6 @@
 use std::fmt;
 
-use crate::units::nearest;
+use crate::text::nearest;
 
 /// Where a key was written.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -5,7 +5,7 @@ use std::fs::{self, File};
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use crate::units::nearest;
+use crate::text::nearest;
 
 const LARGEST_FILE: u64 = 1 << 20;
 

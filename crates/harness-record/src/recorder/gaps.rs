@@ -3,8 +3,10 @@
 use std::collections::BTreeMap;
 use std::io;
 use std::ops::Range;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
+
+use harness_core::lock;
 
 /// Waking every millisecond would cost over 1% of a virtual core. Random, so as not to fall in step with the
 /// scheduler's tick or a quota's period.
@@ -28,13 +30,13 @@ impl Sleeper {
                 let last = std::mem::replace(&mut woke, Instant::now());
                 let late_ms = ((woke - last).saturating_sub(nap).as_secs_f64() * 1e3).round() as u32;
                 let Some(counts) = shared.upgrade() else { return };
-                *counts.lock().unwrap_or_else(PoisonError::into_inner).entry(late_ms).or_default() += 1;
+                *lock(&counts).entry(late_ms).or_default() += 1;
             }
         })?;
         Ok(Self(counts))
     }
 
     pub fn take(&self) -> Vec<(u32, u32)> {
-        std::mem::take(&mut *self.0.lock().unwrap_or_else(PoisonError::into_inner)).into_iter().collect()
+        std::mem::take(&mut *lock(&self.0)).into_iter().collect()
     }
 }

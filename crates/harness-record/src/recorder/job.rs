@@ -2,14 +2,12 @@
 
 use std::collections::HashMap;
 
+use harness_host::process::{self, Tree};
 use procfs::FromRead;
-use procfs::process::{Io, Stat};
+use procfs::process::Io;
 
-use super::{numbers, ticks_to_usec};
+use super::ticks_to_usec;
 use crate::format::Job;
-
-/// Each process with its threads.
-pub type Tree = Vec<(i32, Vec<i32>)>;
 
 #[derive(Default)]
 pub struct Meter {
@@ -27,11 +25,8 @@ impl Meter {
     }
 
     pub fn read(&mut self, tree: &Tree) -> Job {
-        let times = |pid: i32, tid: i32| {
-            let fields = numbers(&std::fs::read_to_string(format!("/proc/{pid}/task/{tid}/schedstat")).ok()?);
-            Some((tid, (*fields.first()?, *fields.get(1)?)))
-        };
-        let threads = tree.iter().flat_map(|(pid, tids)| tids.iter().filter_map(|tid| times(*pid, *tid)));
+        let times = |(pid, tid)| process::schedule(pid, tid).map(|it| (tid, (it.sum_exec_runtime, it.run_delay)));
+        let threads = process::all_threads(tree).filter_map(times);
         let before = std::mem::replace(&mut self.threads, threads.collect());
         let (mut ran_in_all, mut waited_in_all, mut served) = (0.0, 0, 0.0);
         for (tid, (ran, waited)) in &self.threads {
@@ -44,7 +39,7 @@ impl Meter {
 
         // Both totals include reaped children, and so processes too brief to be seen.
         let cpu = |pid: &i32| {
-            let stat = Stat::from_file(format!("/proc/{pid}/stat")).ok()?;
+            let stat = process::stat(*pid)?;
             Some(ticks_to_usec((stat.utime + stat.stime).saturating_add_signed(stat.cutime + stat.cstime)))
         };
         let written = |pid: &i32| Some(Io::from_file(format!("/proc/{pid}/io")).ok()?.write_bytes);

@@ -5,21 +5,15 @@ use std::path::PathBuf;
 use std::time::Instant;
 
 use harness_core::protocol::Disk;
-use nix::sched::{CpuSet, sched_getaffinity};
-use nix::unistd::Pid;
+use harness_host::{cores, pressure_usec};
 use procfs::{Current, Meminfo};
 
 use super::{growth, numbers, ticks_to_usec};
 use crate::format::{DiskLoad, Load, Machine};
 
-fn allowed_cores() -> Vec<usize> {
-    let allowed = sched_getaffinity(Pid::from_raw(0)).unwrap_or_default();
-    (0..CpuSet::count()).filter(|cpu| allowed.is_set(*cpu) == Ok(true)).collect()
-}
-
 pub fn size() -> Machine {
     let memory_bytes = Meminfo::current().ok().map(|memory| memory.mem_total);
-    Machine { cores: allowed_cores().len().max(1) as u32, memory_bytes }
+    Machine { cores: cores::allowed().map_or(1, |cores| cores.len()) as u32, memory_bytes }
 }
 
 pub struct Meter {
@@ -41,7 +35,7 @@ impl Meter {
             let all = fs::read_dir("/sys/block").into_iter().flatten().flatten().map(|entry| entry.path());
             disks = all.filter(|disk| disk.join("device").exists()).map(|disk| disk.join("stat")).collect();
         }
-        let (cores, read_at) = (allowed_cores(), Instant::now());
+        let (cores, read_at) = (cores::allowed().unwrap_or_default(), Instant::now());
         let mut meter = Self { cores, disks, read_at, cpu: None, pressures: [None; 3], traffic: None };
         meter.read();
         meter
@@ -104,8 +98,7 @@ fn runnable_per_core(stat: &str) -> Option<f32> {
 }
 
 fn pressure(resource: &str) -> Option<[u64; 1]> {
-    let text = read_to_string(format!("/proc/pressure/{resource}")).ok()?;
-    Some([text.lines().next()?.rsplit_once("total=")?.1.parse().ok()?])
+    Some([pressure_usec(&read_to_string(format!("/proc/pressure/{resource}")).ok()?)?])
 }
 
 fn traffic(disks: &[PathBuf]) -> Option<[u64; 4]> {

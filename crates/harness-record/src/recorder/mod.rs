@@ -10,11 +10,11 @@ use std::io;
 use std::time::Duration;
 
 use harness_core::protocol::Disk;
-use nix::time::ClockId;
+use harness_host::clock::thread_time;
+use harness_host::process::Tree;
 
 use crate::format::{Machine, Sample, VERSION};
 use gaps::Sleeper;
-pub use job::Tree;
 pub use machine::{Meter, size};
 pub use speed::speed;
 
@@ -67,10 +67,6 @@ impl Recorder {
         self.cost = thread_time() - before;
         sample
     }
-}
-
-fn thread_time() -> Duration {
-    ClockId::CLOCK_THREAD_CPUTIME_ID.now().map(Duration::from).unwrap_or_default()
 }
 
 /// The numbers among the words of a text.

@@ -2,7 +2,8 @@
 
 use std::hint::black_box;
 
-use super::thread_time;
+use harness_host::clock::thread_time;
+
 use crate::format::Speed;
 
 /// To be raised with any change to the work. An unoptimised build does other work.

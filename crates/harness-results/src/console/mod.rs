@@ -7,7 +7,7 @@ mod panic;
 
 use std::ffi::OsString;
 use std::path::Path;
-use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, LazyLock, Mutex, MutexGuard};
 
 use aho_corasick::{AhoCorasick, MatchKind};
 use memchr::{memchr2, memrchr2};
@@ -38,7 +38,7 @@ pub(crate) struct Shared(Arc<Mutex<Seen>>);
 
 impl Shared {
     pub fn lock(&self) -> MutexGuard<'_, Seen> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        harness_core::lock(&self.0)
     }
 }
 

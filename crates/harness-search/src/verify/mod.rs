@@ -9,7 +9,8 @@ use harness_core::points::Hold;
 use harness_core::profile::{Found, Profile};
 use harness_core::record::{Conclusion, TestId};
 use harness_core::stats::{Tally, passes_to_prove};
-use harness_core::units::{count, short_ms};
+use harness_core::text::count;
+use harness_core::units::short_ms;
 
 use crate::baseline::Baseline;
 use crate::explore::Explorer;
@@ -176,12 +177,12 @@ impl<L: Lab> Proof<'_, L> {
 
     /// Leaves the rest of the suite out, if the failure did not need it and the test passes without it.
     fn focus_on_test(&mut self) -> Step<(), L> {
-        if self.found.alone {
+        let holds_elsewhere = self.profile.holds.iter().flat_map(|hold| &hold.test).any(|id| id.file != self.test.file);
+        if self.found.alone && !holds_elsewhere {
             let focus = vec![self.test.file.clone()];
             let seen = self.lab.attempt(self.profile.without_contention(), "no contention", false, &focus);
             let result = seen.map_err(Stop::Error)?.and_then(|seen| seen.tests.get(&self.test)?.failed);
-            let holds_elsewhere = self.profile.holds.iter().flat_map(|hold| &hold.test).any(|id| id.file != focus[0]);
-            if result == Some(false) && !holds_elsewhere {
+            if result == Some(false) {
                 self.focus = focus;
             }
         }

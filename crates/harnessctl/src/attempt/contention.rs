@@ -24,6 +24,7 @@ pub struct Contention<'a> {
     expect_marks: bool,
     neighbours: Vec<Worker>,
     burner: Option<Worker>,
+    refusal: Option<String>,
 }
 
 impl<'a> Contention<'a> {
@@ -31,7 +32,15 @@ impl<'a> Contention<'a> {
         let neighbours = profile.neighbours.iter().map(|_| Worker::spawn()).collect::<Result<_>>()?;
         let stalling = profile.stalls.is_some() && leased.sandbox.enforces(Limit::Stalls);
         let burner = stalling.then(Worker::spawn).transpose()?;
-        Ok(Self { profile, leased, seed: setting.seed, expect_marks: setting.expect_marks, neighbours, burner })
+        Ok(Self {
+            profile,
+            leased,
+            seed: setting.seed,
+            expect_marks: setting.expect_marks,
+            neighbours,
+            burner,
+            refusal: None,
+        })
     }
 
     pub fn members(&self) -> Vec<Member> {
@@ -78,7 +87,9 @@ impl<'a> Contention<'a> {
             stalls.transpose()
         });
         self.burner = burner;
-        Ok(stalls?.unwrap_or_default())
+        let delivered = stalls?.unwrap_or_default();
+        self.refusal = delivered.refusal;
+        Ok(delivered.stalls)
     }
 
     /// Keeps the quota and the neighbours to the time in which `test` runs.
@@ -99,8 +110,8 @@ impl<'a> Contention<'a> {
         Ok(())
     }
 
-    /// Without these, the attempt met less contention than it says.
-    pub fn deaths(&mut self) -> Vec<String> {
+    /// The ways in which the attempt met less contention than its profile says.
+    pub fn shortfalls(&mut self) -> Vec<String> {
         let kinds =
             self.profile.neighbours.iter().map(|neighbour| format!("a {:?} neighbour", neighbour.kind).to_lowercase());
         let all =
@@ -108,6 +119,11 @@ impl<'a> Contention<'a> {
         all.filter_map(|(worker, name)| {
             Some(format!("{name} died early ({}), so there was less contention", worker.death()?))
         })
+        .chain(
+            self.refusal
+                .take()
+                .map(|cause| format!("some stalls were refused ({cause}), so there was less contention")),
+        )
         .collect()
     }
 }

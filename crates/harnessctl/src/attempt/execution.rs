@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
-use std::time::{SystemTime, UNIX_EPOCH};
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 use harness_core::points::Census;
@@ -88,7 +88,7 @@ impl<'a> Execution<'a> {
         let mut watcher = Watcher::before(&self.plan.profile, self.setting.options.on_failure.as_deref());
         contention.as_ref().map(|contention| contention.arm()).transpose()?;
 
-        let (suspensions, started_at) = (signals::suspensions(), SystemTime::now());
+        let (suspensions, started_unix) = (signals::suspensions(), harness_host::clock::unix());
         let (clock, over, root) = (Stopwatch::start(), AtomicBool::new(false), self.keeper.pid());
         let marks = self.collector.marks_path().to_owned();
         let (watched, stalls) = std::thread::scope(|scope| {
@@ -124,13 +124,12 @@ impl<'a> Execution<'a> {
         if signals::suspensions() != suspensions && watched.outcome.counts() {
             watched.outcome = Outcome::Suspended(watched.outcome.status());
         }
-        Ok(self.record(watched, watcher, started_at))
+        Ok(self.record(watched, watcher, started_unix))
     }
 
-    fn record(self, watched: Watched, watcher: Watcher, started_at: SystemTime) -> Executed {
+    fn record(self, watched: Watched, watcher: Watcher, started_unix: Duration) -> Executed {
         let Watched { outcome, duration_ms, .. } = watched;
         let (output, mut notes) = self.relaying.finish();
-        let started_unix = started_at.duration_since(UNIX_EPOCH).unwrap_or_default();
         let marked = self.collector.marks_path().metadata().is_ok_and(|marks| marks.len() > 0);
         let results = self.collector.finish(started_unix.as_secs_f64() * 1e3);
         notes.extend(results.problems);

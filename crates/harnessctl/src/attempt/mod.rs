@@ -118,7 +118,7 @@ pub fn run(plan: &Plan, setting: &Setting, sandbox: &Leased) -> Result<Ran> {
         ran.started &= copy.started;
         ran.marked |= copy.marked;
     }
-    ran.attempts[0].notes.extend(contention.deaths());
+    ran.attempts[0].notes.extend(contention.shortfalls());
     // A search tries much that misses, and says itself what it covered.
     if plan.label.is_none() {
         let missed = misses(&plan.profile, &ran.attempts[0]);

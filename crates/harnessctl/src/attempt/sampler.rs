@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use anyhow::Result;
 use harness_core::record::{Counters, Sample};
+use harness_host::process::{self, Tree};
 
 use super::Leased;
 
@@ -22,12 +23,9 @@ pub struct Sampler {
 }
 
 impl Sampler {
-    pub fn sample(&mut self, leased: &Leased, tree: &[(i32, Vec<i32>)], at_ms: f64) -> Result<Counters> {
-        let wait_of = |pid: i32, tid: i32| {
-            let stat = std::fs::read_to_string(format!("/proc/{pid}/task/{tid}/schedstat")).ok()?;
-            Some((tid, stat.split(' ').nth(1)?.parse::<u64>().ok()?))
-        };
-        let threads = tree.iter().flat_map(|(pid, tids)| tids.iter().filter_map(|tid| wait_of(*pid, *tid)));
+    pub fn sample(&mut self, leased: &Leased, tree: &Tree, at_ms: f64) -> Result<Counters> {
+        let threads =
+            process::all_threads(tree).filter_map(|(pid, tid)| Some((tid, process::schedule(pid, tid)?.run_delay)));
         let before = std::mem::replace(&mut self.waited, threads.collect());
         for (tid, waited) in &self.waited {
             *self.waited_in_all.get_or_insert(0) += waited.saturating_sub(before.get(tid).copied().unwrap_or(0));

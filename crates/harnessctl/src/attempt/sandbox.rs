@@ -9,14 +9,9 @@ use harness_core::protocol::{Disk, Sandbox, SandboxSpec};
 use harness_core::record::Limit;
 use harness_core::units::Bytes;
 use harnessd::client::Daemon;
-use nix::sched::{CpuSet, sched_getaffinity};
-use nix::unistd::Pid;
 
 /// To be forced at start. Before Linux 6.2, a move between cgroups or a change to a cpuset above us resets our affinity.
-pub static CALLERS_CPUS: LazyLock<nix::Result<Vec<usize>>> = LazyLock::new(|| {
-    let allowed = sched_getaffinity(Pid::from_raw(0))?;
-    Ok((0..CpuSet::count()).filter(|cpu| allowed.is_set(*cpu) == Ok(true)).collect())
-});
+pub static CALLERS_CPUS: LazyLock<nix::Result<Vec<usize>>> = LazyLock::new(harness_host::cores::allowed);
 
 /// The disks that tests write to: those of the working directory and of the temporary folder.
 pub struct Disks {

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, bail};
 use harness_core::points::Census;
 use harness_core::record::{Counters, Delay, Outcome, Sample};
+use harness_host::process;
 use harness_results::Collector;
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
@@ -77,7 +78,7 @@ impl Watch<'_> {
             let now = self.clock.elapsed();
             if now >= next_sample {
                 next_sample = now + now.min(SAMPLE_EVERY);
-                let tree = procs::tree(root);
+                let tree = process::tree(root);
                 sampler.sample(self.leased, &tree, self.clock.elapsed_ms()).context("the attempt is void")?;
                 watcher.tick(&tree.into_iter().map(|(pid, _)| pid).collect::<Vec<_>>());
             }
@@ -90,7 +91,7 @@ impl Watch<'_> {
             match ending {
                 Some((_, deadline)) if now >= deadline => procs::kill_tree(root),
                 None if until_timeout == Some(Duration::ZERO) => {
-                    watcher.hung(&procs::descendants(root));
+                    watcher.hung(&process::descendants(root));
                     ending = Some((Outcome::TimedOut, self.clock.elapsed() + GRACE_AFTER_TIMEOUT));
                     self.terminate(root);
                 }
@@ -130,12 +131,12 @@ impl Watch<'_> {
         };
 
         let duration_ms = self.clock.elapsed_ms();
-        let totals = sampler.sample(self.leased, &[], duration_ms).context("the attempt is void")?;
+        let totals = sampler.sample(self.leased, &Vec::new(), duration_ms).context("the attempt is void")?;
         if self.plan.copies == 1 {
             self.relieve();
         }
         if !self.await_leftovers(&events, root) {
-            watcher.leftovers(&procs::living(root));
+            watcher.leftovers(&process::living(root));
             procs::kill_tree(root);
         }
         let outcome = self.outcome(status, ending.map(|(outcome, _)| outcome), &totals);
@@ -156,8 +157,8 @@ impl Watch<'_> {
                 let _ = (!(shared && from_terminal)).then(|| kill(target, signal));
             }
             Notice::Forward(signal) => drop(kill(Pid::from_raw(target.as_raw().abs()), signal)),
-            Notice::Pause => procs::signal_all(&[procs::descendants(root), load.clone()].concat(), Signal::SIGSTOP),
-            Notice::Resume => procs::signal_all(&[procs::descendants(root), load.clone()].concat(), Signal::SIGCONT),
+            Notice::Pause => procs::signal_all(&[process::descendants(root), load.clone()].concat(), Signal::SIGSTOP),
+            Notice::Resume => procs::signal_all(&[process::descendants(root), load.clone()].concat(), Signal::SIGCONT),
             Notice::Resize => {}
         };
         let listening = signals::subscribe(listener.clone());
@@ -171,7 +172,7 @@ impl Watch<'_> {
     fn is_stopped(&self) -> bool {
         // Reading the clock waits for a suspension in progress to end.
         self.clock.elapsed();
-        matches!(procs::state(self.command, self.command), Some('T' | 't'))
+        matches!(process::state(self.command, self.command), Some('T' | 't'))
     }
 
     /// A throttled process takes seconds to die.
@@ -185,15 +186,15 @@ impl Watch<'_> {
         if self.plan.copies == 1 {
             self.relieve();
         }
-        procs::signal_all(&procs::descendants(root), Signal::SIGTERM);
+        procs::signal_all(&process::descendants(root), Signal::SIGTERM);
     }
 
     /// Whether every process has ended by itself.
     fn await_leftovers(&self, events: &Receiver<Event>, root: i32) -> bool {
         let start = Instant::now();
-        let is_busy = |(pid, tids): &(i32, Vec<i32>)| tids.iter().any(|tid| procs::state(*pid, *tid) != Some('S'));
+        let is_busy = |(pid, tids): &(i32, Vec<i32>)| tids.iter().any(|tid| process::state(*pid, *tid) != Some('S'));
         while start.elapsed() < GRACE_FOR_LEFTOVERS
-            || (start.elapsed() < GRACE_FOR_BUSY_LEFTOVERS && procs::tree(root).iter().any(is_busy))
+            || (start.elapsed() < GRACE_FOR_BUSY_LEFTOVERS && process::tree(root).iter().any(is_busy))
         {
             if let Ok(Event::Keeper(Some(Report::Alone) | None)) = events.recv_timeout(GRACE_FOR_LEFTOVERS / 4) {
                 return true;

@@ -8,6 +8,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use harness_core::profile::Profile;
 use harness_core::record::Unenforced;
+use harness_core::text::one_line;
 use harness_record::learn::{Here, Learner, Learnt};
 use harness_record::{format, recorder};
 use harnessd::client::Daemon;
@@ -46,7 +47,7 @@ pub fn run(args: Args) -> Result<i32> {
     for Unenforced { limit, cause, fix } in out_of_reach(&profile)? {
         profile.remove(limit);
         let note = format!("That machine calls for {limit}, left out because {cause}; to have it, {fix}.");
-        findings.push(note.replace(char::is_control, " "));
+        findings.push(one_line(&note));
         say(&format!("harness: {note}"));
     }
     let comments: String = findings.iter().map(|finding| format!("# {finding}\n")).collect();

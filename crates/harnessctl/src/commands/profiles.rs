@@ -1,5 +1,6 @@
 use anyhow::Result;
 use harness_core::profile::{SearchPath, resolve};
+use harness_core::text::one_line;
 
 use super::learn;
 use crate::progress::print;
@@ -45,7 +46,7 @@ fn list(search: &SearchPath) -> String {
             Ok(found) => format!("{} ({})", found.profile.description.unwrap_or_default(), found.location),
             Err(error) => format!("unusable: {error}"),
         };
-        format!("{name:width$}  {}\n", about.trim().replace(char::is_control, " "))
+        format!("{name:width$}  {}\n", one_line(about.trim()))
     };
     names.iter().map(line).collect()
 }

@@ -1,4 +1,4 @@
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use std::time::Duration;
 
 use anyhow::Result;
 use harness_core::protocol::Listing;
@@ -23,7 +23,7 @@ pub fn run(args: Args) -> Result<i32> {
     } else if sandboxes.is_empty() {
         "no sandboxes and no jobs\n".into()
     } else {
-        table(&sandboxes, SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default())
+        table(&sandboxes, harness_host::clock::unix())
     })?;
     Ok(0)
 }

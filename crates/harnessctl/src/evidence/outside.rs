@@ -3,11 +3,12 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Mutex;
 
+use harness_core::lock;
 use harness_core::record::OutsideServer;
-use procfs::process::{Process, all_processes};
+use harness_host::process::lineage;
+use procfs::process::all_processes;
 
 use super::sockets::{self, Role, Sockets};
-use crate::signals::lock;
 
 const MOST_SERVERS: usize = 100;
 /// A socket that no table knows after this many looks is not for TCP, or is never connected.
@@ -93,7 +94,6 @@ fn search(server: u64) -> Owner {
 
 /// Whether its ancestors lead to the top without passing through us.
 fn is_stranger(pid: i32) -> bool {
-    let parent = |pid: &i32| Some(Process::new(*pid).ok()?.stat().ok()?.ppid);
     let us = std::process::id() as i32;
-    std::iter::successors(Some(pid), parent).find(|pid| [us, 0].contains(pid)) == Some(0)
+    lineage(pid).take_while(|process| process.pid != us).any(|process| process.ppid == 0)
 }

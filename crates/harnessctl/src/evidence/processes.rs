@@ -15,8 +15,7 @@ const LONGEST_COMMAND: usize = 300;
 
 /// Empty for a process that has exited, or is in the middle of an exec.
 pub fn command_line(pid: i32) -> String {
-    let bytes = fs::read(format!("/proc/{pid}/cmdline")).unwrap_or_default();
-    String::from_utf8_lossy(&bytes).replace('\0', " ").trim_end().to_owned()
+    harness_host::process::arguments(pid).join(" ").trim_end().to_owned()
 }
 
 /// A command line fit for the record. A script may have expanded an inherited secret into it.

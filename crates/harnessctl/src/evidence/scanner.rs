@@ -5,7 +5,7 @@ use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use harness_core::record::{OutsideServer, WatchedEnv};
-use nix::time::ClockId;
+use harness_host::clock::thread_time;
 
 use super::environment::Environments;
 use super::outside::Outside;
@@ -33,9 +33,8 @@ impl Scanner {
         let thread = std::thread::spawn(move || {
             let (start, mut outside, mut environments) =
                 (Instant::now(), Outside::default(), Environments::new(root, watch_env));
-            let spent = || ClockId::CLOCK_THREAD_CPUTIME_ID.now().map_or(Duration::ZERO, Duration::from);
             for order in inbox {
-                if order.done.is_some() || spent() <= CREDIT + start.elapsed().mul_f64(SHARE_OF_A_CORE) {
+                if order.done.is_some() || thread_time() <= CREDIT + start.elapsed().mul_f64(SHARE_OF_A_CORE) {
                     environments.scan(&order.pids);
                     outside.scan(&order.pids);
                 }

@@ -8,7 +8,6 @@ use std::os::unix::process::CommandExt;
 use std::process::Command;
 
 use anyhow::{Context, Result};
-use nix::sched::{CpuSet, sched_setaffinity};
 use nix::sys::signal::{SigSet, Signal};
 use nix::unistd::{ForkResult, Pid, fork, getpid, setpgid, setsid, tcsetpgrp};
 
@@ -83,10 +82,8 @@ fn prepare(launch: &Launch) -> io::Result<()> {
 
 /// Returns only if the program could not be started.
 fn execute(launch: &Launch, mask: SigSet) -> u8 {
-    let mut cpus = CpuSet::new();
-    let pinned = launch.cpus.iter().try_for_each(|cpu| cpus.set(*cpu));
     // After the move into the sandbox, which can reset it.
-    if let Err(error) = pinned.and_then(|()| sched_setaffinity(Pid::from_raw(0), &cpus)) {
+    if let Err(error) = harness_host::cores::keep_to(&launch.cpus) {
         let _ = writeln!(io::stderr(), "harness: cannot keep the command to cores {:?}: {error}", launch.cpus);
         return NOT_EXECUTABLE;
     }

@@ -11,7 +11,8 @@ use std::process::{Child, Stdio};
 use anyhow::{Context, Result, bail};
 use nix::fcntl::{FcntlArg, FdFlag, fcntl};
 
-use super::{ENTRY, Launch, Report, receive, send};
+use super::{ENTRY, Launch, Report};
+use crate::messages::{receive, send};
 use crate::procs;
 
 #[derive(Debug)]

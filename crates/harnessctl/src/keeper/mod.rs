@@ -9,13 +9,11 @@ mod handle;
 mod process;
 
 use std::ffi::OsString;
-use std::io::{self, BufRead, Write};
 use std::path::PathBuf;
 
 use harness_core::points::{Census, Hold};
 use harness_core::record::Delay;
 use harness_core::units::Span;
-use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 pub use handle::{CannotTrace, Keeper};
@@ -74,18 +72,4 @@ pub enum Report {
     },
     /// No process is left.
     Alone,
-}
-
-/// Writes one line of JSON.
-pub fn send(mut to: impl Write, message: &impl Serialize) -> io::Result<()> {
-    let mut line = serde_json::to_vec(message)?;
-    line.push(b'\n');
-    to.write_all(&line)
-}
-
-/// `None` once the other side is gone.
-pub fn receive<T: DeserializeOwned>(from: &mut impl BufRead) -> Option<T> {
-    let mut line = Vec::new();
-    from.read_until(b'\n', &mut line).ok()?;
-    serde_json::from_slice(&line).ok()
 }

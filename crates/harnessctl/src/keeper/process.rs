@@ -14,7 +14,8 @@ use nix::sys::signal::SigSet;
 use nix::sys::time::TimeValLike;
 
 use super::child::Child;
-use super::{Launch, Report, receive, send};
+use super::{Launch, Report};
+use crate::messages::{receive, send};
 use crate::procs;
 
 pub fn main(descriptor: Option<OsString>) -> Result<i32> {

@@ -27,7 +27,15 @@ pub const POLL: Duration = Duration::from_micros(500);
 const POLL_IN_START_UP: Duration = Duration::from_millis(2);
 /// A stall bites only once the burner has run.
 const LEAD: Duration = Duration::from_millis(3);
+const AFTER_REFUSAL: Duration = Duration::from_millis(20);
 const MOST_STALLS_KEPT: usize = 20_000;
+
+#[derive(Default)]
+pub struct Delivered {
+    pub stalls: Vec<Delay>,
+    /// Why the kernel first refused one.
+    pub refusal: Option<String>,
+}
 
 struct Driver<'a> {
     style: Style,
@@ -36,20 +44,21 @@ struct Driver<'a> {
     burner: &'a mut Worker,
     over: &'a AtomicBool,
     budget: DelayBudget,
-    delivered: Vec<Delay>,
+    delivered: Delivered,
     burner_lives: bool,
 }
 
-/// Stalls the target until `over` is set and this thread is unparked. Returns the stalls delivered.
+/// Stalls the target until `over` is set and this thread is unparked.
 pub fn drive(
     style: Style,
     target: Target,
     leased: &Leased,
     burner: &mut Worker,
     over: &AtomicBool,
-) -> Result<Vec<Delay>> {
+) -> Result<Delivered> {
     let budget = DelayBudget::new(style.bound);
-    let mut driver = Driver { style, target, leased, burner, over, budget, delivered: Vec::new(), burner_lives: true };
+    let mut driver =
+        Driver { style, target, leased, burner, over, budget, delivered: Delivered::default(), burner_lives: true };
     while !driver.is_over() {
         driver.step()?;
     }
@@ -120,13 +129,23 @@ impl Driver<'_> {
             self.rest(4 * POLL);
             return Ok(());
         }
-        self.leased.daemon.stall(self.leased.sandbox.id, Span(length))?;
+        match self.leased.daemon.stall(self.leased.sandbox.id, Span(length)) {
+            // The daemon lives. On v1, a cgroup with a quota that the command has just removed is in the way.
+            Err(refusal) if !refusal.is::<std::io::Error>() => {
+                self.delivered.refusal.get_or_insert_with(|| format!("{refusal:#}"));
+                self.rest(AFTER_REFUSAL);
+                return Ok(());
+            }
+            outcome => outcome?,
+        }
         let stalled = self.burner.burn(length.saturating_sub(self.target.clock.elapsed() - now));
         self.budget.spend(now, self.target.clock.elapsed() - now);
         self.burner_lives = stalled.is_some();
-        if let Some(stalled) = stalled.filter(|stalled| !stalled.is_zero() && self.delivered.len() < MOST_STALLS_KEPT) {
+        if let Some(stalled) =
+            stalled.filter(|stalled| !stalled.is_zero() && self.delivered.stalls.len() < MOST_STALLS_KEPT)
+        {
             let (at_ms, length_ms) = (Span(now).as_ms(), Span(stalled).as_ms());
-            self.delivered.push(Delay { at_ms, length_ms, target: None, hold: None });
+            self.delivered.stalls.push(Delay { at_ms, length_ms, target: None, hold: None });
         }
         Ok(())
     }

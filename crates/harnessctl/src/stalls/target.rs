@@ -8,11 +8,11 @@ use std::time::Duration;
 
 use harness_core::points::Mark;
 use harness_core::record::TestId;
+use harness_host::process;
 use harness_trace::{Alarm, alarm_of};
 use nix::time::ClockId;
 use nix::unistd::Pid;
 
-use crate::procs;
 use crate::signals::Stopwatch;
 
 /// A command that has marked no test by now is taken to be testing.
@@ -45,8 +45,8 @@ pub struct Target {
     /// The thread that was awake last time, which most likely still is.
     awake: Option<(i32, i32)>,
     processes: Vec<i32>,
-    /// Each sleeper's scheduler statistics, which change when it runs, and when we first saw them.
-    asleep_since: HashMap<i32, (String, Duration)>,
+    /// How often each sleeper has run, and when we first saw that count.
+    asleep_since: HashMap<i32, (u64, Duration)>,
 }
 
 impl Target {
@@ -109,21 +109,23 @@ impl Target {
     }
 
     pub fn activity(&mut self) -> Activity {
-        let is_awake = |&(pid, tid): &(i32, i32)| matches!(procs::state(pid, tid), Some('R' | 'D'));
-        if self.awake.as_ref().is_some_and(is_awake) {
+        let is_awake = |state| matches!(state, Some('R' | 'D'));
+        if self.awake.is_some_and(|(pid, tid)| is_awake(process::state(pid, tid))) {
             return Activity::Busy;
         }
-        let tree = procs::tree(self.root);
-        let threads: Vec<(i32, i32)> =
-            tree.iter().flat_map(|(pid, tids)| tids.iter().map(|tid| (*pid, *tid))).collect();
+        let tree = process::tree(self.root);
         self.processes = tree.iter().map(|(pid, _)| *pid).collect();
         if !self.has_begun() {
             return Activity::Busy;
         }
-        self.awake = threads.iter().copied().find(is_awake);
+        let mut sleepers = Vec::new();
+        self.awake = process::all_threads(&tree).find(|&(pid, tid)| {
+            let state = process::state(pid, tid);
+            sleepers.extend(matches!(state, Some('S' | 't')).then_some((pid, tid)));
+            is_awake(state)
+        });
         // A command that has just exited is not awake either.
-        let sleeps = |&(pid, tid): &(i32, i32)| matches!(procs::state(pid, tid), Some('S' | 't'));
-        if self.awake.is_some() || !threads.iter().any(sleeps) {
+        if self.awake.is_some() || sleepers.is_empty() {
             return Activity::Busy;
         }
 
@@ -132,20 +134,19 @@ impl Target {
         let mut due_of = |(pid, tid): (i32, i32)| match alarm_of(pid, tid)? {
             Alarm::In(left) => Some(now + left),
             Alarm::After(length) => {
-                let statistics = std::fs::read_to_string(format!("/proc/{pid}/task/{tid}/schedstat")).ok()?;
-                let since =
-                    known.get(&tid).filter(|(before, _)| *before == statistics).map_or(now, |(_, since)| *since);
-                self.asleep_since.insert(tid, (statistics, since));
+                let runs = process::schedule(pid, tid)?.pcount;
+                let since = known.get(&tid).filter(|(before, _)| *before == runs).map_or(now, |(_, since)| *since);
+                self.asleep_since.insert(tid, (runs, since));
                 Some(since + length)
             }
         };
-        Activity::Asleep { due: threads.into_iter().filter_map(&mut due_of).min() }
+        Activity::Asleep { due: sleepers.into_iter().filter_map(&mut due_of).min() }
     }
 
     /// Until its exec, the command is a copy of its keeper that sleeps waiting to be let go.
     fn has_begun(&mut self) -> bool {
-        let line = |pid: &i32| std::fs::read(format!("/proc/{pid}/cmdline")).ok();
-        self.begun = self.begun || self.processes.first().and_then(line) != line(&self.root);
+        let is_copy = |pid: &i32| process::arguments(*pid) == process::arguments(self.root);
+        self.begun = self.begun || !self.processes.first().is_some_and(is_copy);
         self.begun
     }
 

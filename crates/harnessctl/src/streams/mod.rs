@@ -13,12 +13,12 @@ use std::process::Stdio;
 use std::sync::{Arc, Mutex};
 
 use anyhow::Result;
+use harness_core::lock;
 use harness_results::Collector;
 use nix::fcntl::{FcntlArg, fcntl};
 
 use crate::keeper::Group;
 use crate::progress::Progress;
-use crate::signals::lock;
 use log::Log;
 use relay::{Output, Relays};
 use terminal::Terminal;
@@ -55,7 +55,7 @@ impl Streams {
 
         let mut terminal = None;
         let mut outputs = Vec::new();
-        let mut channel = |to: File, interactive: bool| -> Result<OwnedFd> {
+        let mut channel = |to: File, interactive: bool, is_stderr: bool| -> Result<OwnedFd> {
             let to = (console != Console::Hidden).then_some(to);
             let (from, theirs) = match &to {
                 Some(to) if to.is_terminal() => terminal::mirror(to, interactive)?,
@@ -69,11 +69,11 @@ impl Streams {
             if interactive {
                 terminal = Some(Terminal::take(from.try_clone()?)?);
             }
-            outputs.push(Output { from, to });
+            outputs.push(Output { from, to, is_stderr });
             Ok(theirs)
         };
-        let out = channel(stdout, interactive)?;
-        let err = if merged { out.try_clone()? } else { channel(stderr, false)? };
+        let out = channel(stdout, interactive, merged)?;
+        let err = if merged { out.try_clone()? } else { channel(stderr, false, true)? };
         let (stdin, group) = match console {
             _ if interactive => (out.try_clone()?.into(), Group::Foreground),
             Console::Attached if File::open("/dev/tty").is_ok() => (Stdio::inherit(), Group::Shared),

@@ -7,6 +7,7 @@ use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
+use harness_core::lock;
 use harness_results::Scanner;
 use nix::errno::Errno;
 use nix::fcntl::{FcntlArg, OFlag, fcntl};
@@ -14,8 +15,8 @@ use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::sys::signal::Signal;
 
 use super::log::Log;
-use crate::progress::Progress;
-use crate::signals::{self, lock};
+use crate::progress::{self, Progress};
+use crate::signals;
 
 const CHUNK: usize = 256 << 10;
 /// More than any pipe or terminal holds; a writer outside the attempt cannot keep us longer.
@@ -25,6 +26,8 @@ const PATIENCE_AFTER_INTERRUPT: Duration = Duration::from_millis(500);
 pub struct Output {
     pub from: File,
     pub to: Option<File>,
+    /// `to` is where the harness speaks.
+    pub is_stderr: bool,
 }
 
 pub struct Relays {
@@ -46,7 +49,7 @@ impl Relays {
         scanner: Option<Scanner>,
         progress: Progress,
     ) -> io::Result<()> {
-        let Output { mut from, mut to } = output;
+        let Output { mut from, mut to, is_stderr } = output;
         let (stop, problems) = (self.stop.0.try_clone()?, self.problems.0.clone());
         fcntl(&from, FcntlArg::F_SETFL(OFlag::O_NONBLOCK))?;
         let on_terminal = to.as_ref().is_some_and(io::IsTerminal::is_terminal);
@@ -69,6 +72,9 @@ impl Relays {
                     Some(to) => write_all(to, bytes),
                     None => Ok(()),
                 };
+                if is_stderr && to.is_some() {
+                    progress::follow(bytes);
+                }
                 lock(&log).write(bytes);
                 scanner.iter_mut().for_each(|scanner| scanner.feed(bytes));
                 match written {

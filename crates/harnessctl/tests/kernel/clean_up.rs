@@ -81,6 +81,24 @@ fn after_sigkill_of_the_daemon_in_mid_stall_harnessctl_cleans_up_and_exits_125()
 }
 
 #[test]
+fn after_sigkill_of_a_jobs_daemon_neither_the_jobs_cgroup_nor_its_record_is_left() {
+    let project = Project::new();
+    if !host_gives(&project, "--set cpu.quota=1") {
+        return;
+    }
+    let mut job = private(&project, "runner exec", &["sh", "-c", "touch begun; exec sleep 600"]);
+    let mut job = job.stderr(std::process::Stdio::null()).spawn().unwrap();
+    until("the job has begun", || project.path("begun").exists());
+    let cgroups = sandbox_of(job.id());
+    signal(children(job.id(), "__daemon")[0], Signal::SIGKILL);
+    assert_eq!(job.wait().unwrap().code(), Some(125));
+    assert!(!cgroups.is_empty() && cgroups.iter().all(|top| !top.exists()), "{cgroups:?}");
+    let ledger = std::fs::read_dir(project.path("records")).unwrap().next().unwrap().unwrap().path();
+    let files: Vec<_> = std::fs::read_dir(ledger).unwrap().map(|file| file.unwrap().file_name()).collect();
+    assert_eq!(files, ["last-id"]);
+}
+
+#[test]
 fn after_sigkill_of_both_the_next_start_sweeps_up() {
     let project = Project::new();
     let Some(mut stalled) = stalled(&project) else { return };

@@ -118,6 +118,22 @@ fn a_nested_run_is_beneath_the_outer_one_and_is_stalled_with_it() {
 }
 
 #[test]
+fn stalls_go_on_while_the_command_makes_and_removes_cgroups_with_quotas() {
+    let project = Project::new();
+    if !host_gives(&project, "--set cpu.quota=1") {
+        return;
+    }
+    // Only v1 has a hierarchy of that name, and only there can a removed cgroup be in the way.
+    let script = r#"ours=/sys/fs/cgroup/cpu$(sed -n 's/^[0-9]*:cpu\(,cpuacct\)\?://p' /proc/self/cgroup)/nested
+        for _ in 1 2 3 4 5; do
+            $HARNESSCTL run --profile idle --set cpu.quota=0.5 -- true || exit
+            if mkdir $ours 2>/dev/null; then echo 50000 >$ours/cpu.cfs_quota_us; rmdir $ours; fi
+        done"#;
+    let run = project.shell("run --profile idle --set stalls.every=5ms --set stalls.longest=2ms", script).expect(0);
+    assert!(run.attempt(0)["delays"][0].is_object());
+}
+
+#[test]
 fn neighbours_share_the_commands_cores_with_capped_memory_and_go_first_on_oom() {
     let project = Project::new();
     if !host_gives(&project, "--set memory.max=1GiB") {

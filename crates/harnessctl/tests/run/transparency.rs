@@ -25,6 +25,13 @@ fn the_streams_stay_apart_and_standard_input_arrives() {
 }
 
 #[test]
+fn the_harness_begins_a_line_of_its_own_and_adds_nothing_to_standard_output() {
+    let run = Project::new().shell("run -p idle --repeat 2", "printf out; printf grumble >&2").expect(0);
+    assert_eq!(run.stdout, "outout");
+    assert_eq!(run.stderr.matches("grumble\nharness: attempt").count(), 2, "{}", run.stderr);
+}
+
+#[test]
 fn lines_keep_their_order_when_both_streams_go_to_one_place() {
     let project = Project::new();
     let script = r#""$HARNESSCTL" run -p idle -- sh -c 'for n in $(seq 200); do echo $n; echo $n >&2; done' 2>&1"#;

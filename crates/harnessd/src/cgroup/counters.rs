@@ -7,7 +7,7 @@ use harness_core::record::Counters;
 use procfs::FromRead;
 
 use super::tree::{Branch, Tree};
-use super::{Cgroup, Controller, io};
+use super::{Controller, io};
 
 /// Bytes read and written.
 type Traffic = [u64; 2];
@@ -32,7 +32,7 @@ impl Meter {
 
     pub fn sample(&mut self, tree: &Tree) -> Counters {
         let command = |controller| tree.with(controller).map(|branch| (branch.group(Role::Command), branch.v2));
-        let pressure = |file| pressure(&tree.unified()?.group(Role::Command), file);
+        let pressure = |file| harness_host::pressure_usec(&tree.unified()?.group(Role::Command).read(file)?);
         let memory =
             |v1, v2| command(Controller::Memory).and_then(|(it, is_v2)| it.number(if is_v2 { v2 } else { v1 }));
         let memory_bytes = memory("memory.usage_in_bytes", "memory.current");
@@ -96,10 +96,6 @@ pub fn cpu_usec(tree: &Tree, role: Role) -> Option<u64> {
 fn throttled_usec(branch: &Branch) -> Option<u64> {
     let (key, per_usec) = if branch.v2 { ("throttled_usec", 1) } else { ("throttled_time", 1000) };
     Some((branch.work().field("cpu.stat", key)? + branch.stall().field("cpu.stat", key)?) / per_usec)
-}
-
-fn pressure(cgroup: &Cgroup, file: &str) -> Option<u64> {
-    cgroup.read(file)?.lines().next()?.rsplit_once("total=")?.1.parse().ok()
 }
 
 #[cfg(test)]

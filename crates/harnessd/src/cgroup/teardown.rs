@@ -69,8 +69,17 @@ fn unthrottle(cgroup: &Cgroup) {
 }
 
 pub(super) fn remove(top: &Cgroup) -> Result<()> {
-    top.subtree().iter().rev().try_for_each(|cgroup| match std::fs::remove_dir(&cgroup.0) {
-        Err(error) if error.kind() != ErrorKind::NotFound => Err(error).context(format!("cannot remove {cgroup}")),
-        _ => Ok(()),
-    })
+    for cgroup in top.subtree().iter().rev() {
+        // On v1 a removed cgroup's quota lingers unseen, and would keep an outer run from stalling.
+        if cgroup.number("cpu.cfs_quota_us").is_some() {
+            unthrottle(cgroup);
+        }
+        match std::fs::remove_dir(&cgroup.0) {
+            Err(error) if error.kind() != ErrorKind::NotFound => {
+                return Err(error).context(format!("cannot remove {cgroup}"));
+            }
+            _ => {}
+        }
+    }
+    Ok(())
 }

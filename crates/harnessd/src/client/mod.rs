@@ -13,13 +13,15 @@ use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, bail};
+use harness_core::lock;
 use harness_core::protocol::{Listing, Member, Quota, Request, Response, Sandbox, SandboxId, SandboxSpec};
 use harness_core::record::Counters;
 use harness_core::units::Span;
 
 use self::link::Link;
 use crate::cgroup::teardown;
-use crate::locked;
+use crate::ledger::Ledger;
+use crate::process::Identity;
 
 /// How long a job waits for the service to come back.
 const RESTART: Duration = Duration::from_secs(30);
@@ -56,6 +58,17 @@ fn tear_down(tops: &[PathBuf]) -> Result<()> {
     }
     // The cgroups are gone, or they are root's and systemd has the service sweep them.
     teardown::kill(tops);
+    Ok(())
+}
+
+/// A private daemon may have died between making a sandbox and telling us of it.
+fn end_own_leases() -> Result<()> {
+    let ledger = Ledger::open(&crate::private::state_directory())?;
+    // Newest first, since a job's sandbox encloses its attempt's.
+    for lease in ledger.leases()?.iter().rev().filter(|lease| Some(lease.owner) == Identity::own()) {
+        lease.dismantle(Vec::new())?;
+        ledger.remove(lease.id);
+    }
     Ok(())
 }
 
@@ -116,7 +129,7 @@ impl Daemon {
         spec.label = shortened(&spec.label);
         match self.call(&Request::Create { spec })? {
             Response::Created { sandbox } => {
-                locked(&self.sandboxes).insert(sandbox.id, sandbox.cgroups.clone());
+                lock(&self.sandboxes).insert(sandbox.id, sandbox.cgroups.clone());
                 Ok(sandbox)
             }
             other => unexpected(other),
@@ -157,7 +170,7 @@ impl Daemon {
     /// Kills what is left in the sandbox and removes it, with or without the daemon.
     pub fn destroy(&self, id: SandboxId) -> Result<()> {
         let outcome = self.call_within(&Request::Destroy { id }, Duration::ZERO);
-        let tops = locked(&self.sandboxes).remove(&id).unwrap_or_default();
+        let tops = lock(&self.sandboxes).remove(&id).unwrap_or_default();
         match outcome {
             Err(error) if error.is::<io::Error>() => tear_down(&tops),
             outcome => outcome.map(drop),
@@ -187,7 +200,7 @@ impl Daemon {
 
     /// An `io::Error` means that the daemon is gone; any other error is its refusal.
     fn call_within(&self, request: &Request, patience: Duration) -> Result<Response> {
-        let mut link = locked(&self.link);
+        let mut link = lock(&self.link);
         let mut response = link.call(request);
         if let Kind::Service(socket) = &self.kind {
             // A few times, in case this very request is what kills it.
@@ -201,7 +214,7 @@ impl Daemon {
         }
         if response.is_err() && !self.outlives_service() {
             // Now, because the caller may be waiting for a process that is stalled for good.
-            locked(&self.sandboxes).values().for_each(|tops| drop(tear_down(tops)));
+            lock(&self.sandboxes).values().for_each(|tops| drop(tear_down(tops)));
         }
         match response.context("the daemon has died")? {
             Response::Refused { reason } => Err(anyhow!(reason)),
@@ -224,16 +237,18 @@ impl AsFd for Daemon {
 
 impl Drop for Daemon {
     fn drop(&mut self) {
-        let ids: Vec<_> = locked(&self.sandboxes).keys().copied().collect();
+        let ids: Vec<_> = lock(&self.sandboxes).keys().copied().collect();
         for id in ids {
             let _ = self.destroy(id);
         }
         let stays = self.leave_job();
-        let _ = locked(&self.link).stream().shutdown(Shutdown::Both);
+        let _ = lock(&self.link).stream().shutdown(Shutdown::Both);
         if let Kind::Private(child) = &mut self.kind
             && !stays
+            && !child.wait().is_ok_and(|status| status.success())
         {
-            let _ = child.wait();
+            // If this fails, the next start sweeps.
+            let _ = end_own_leases();
         }
     }
 }

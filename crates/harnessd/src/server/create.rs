@@ -1,12 +1,13 @@
 //! Makes sandboxes and jobs.
 
 use std::sync::Arc;
-use std::time::{SystemTime, UNIX_EPOCH};
 
 use anyhow::{Context, Result, ensure};
 use harness_core::profile::Io;
 use harness_core::protocol::{JobSpec, Role, Sandbox, SandboxSpec, Slots};
+use harness_core::text::one_line;
 use harness_core::units::Bytes;
+use harness_host::clock;
 
 use super::Server;
 use crate::cgroup::host::{Host, Obstacle};
@@ -20,7 +21,7 @@ const LONGEST_LABEL: usize = 200;
 
 /// Labels and group names end up on other people's terminals.
 fn printable(text: &str) -> String {
-    text.chars().take(LONGEST_LABEL).map(|letter| if letter.is_control() { ' ' } else { letter }).collect()
+    one_line(text).chars().take(LONGEST_LABEL).collect()
 }
 
 fn check(spec: &SandboxSpec) -> Result<()> {
@@ -50,7 +51,7 @@ fn draft(kind: Kind, label: &str, owner: Identity, uid: u32) -> Lease {
         label: printable(label),
         owner,
         uid,
-        started_unix_ms: SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |since| since.as_millis() as u64),
+        started_unix_ms: clock::unix().as_millis() as u64,
         slots: None,
         cpus: Vec::new(),
         neighbour_workers: 0,

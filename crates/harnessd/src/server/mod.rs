@@ -14,6 +14,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use harness_core::lock;
 use harness_core::protocol::SandboxId;
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use nix::sys::time::TimeSpec;
@@ -25,10 +26,9 @@ pub use session::serve;
 
 use crate::cgroup::counters::Meter;
 use crate::cgroup::scope::Scopes;
-use crate::cgroup::{Controller, cpu, limits, teardown};
+use crate::cgroup::{Controller, cpu, limits};
 use crate::config::Config;
 use crate::ledger::{Kind, Lease, Ledger};
-use crate::locked;
 use crate::process::Identity;
 
 /// One thread answers and times stalls. Whatever can wait in the kernel goes to [`blocking`].
@@ -73,9 +73,9 @@ impl Live {
         let branch = self.lease.tree.with(Controller::Cpu).context("this sandbox has no cpu controller")?;
         if length.is_zero() {
             self.timer.unset()?;
-            return locked(&self.clamp).open(branch);
+            return lock(&self.clamp).open(branch);
         }
-        locked(&self.clamp).close(branch)?;
+        lock(&self.clamp).close(branch)?;
         Ok(self.timer.set(Expiration::OneShot(TimeSpec::from_duration(length)), TimerSetTimeFlags::empty())?)
     }
 
@@ -119,13 +119,13 @@ impl Server {
     fn leases(&self) -> Result<Vec<Arc<Lease>>> {
         match &self.ledger {
             Ok(ledger) => ledger.leases(),
-            Err(_) => Ok(locked(&self.live).values().map(|live| live.lease.clone()).collect()),
+            Err(_) => Ok(lock(&self.live).values().map(|live| live.lease.clone()).collect()),
         }
     }
 
     /// Starts to watch a lease, unless this daemon does already. It ends when its owner does.
     fn watch(self: &Arc<Self>, lease: &Arc<Lease>) -> Result<Arc<Live>> {
-        let mut all = locked(&self.live);
+        let mut all = lock(&self.live);
         if let Some(live) = all.get(&lease.id) {
             return Ok(live.clone());
         }
@@ -155,25 +155,10 @@ impl Server {
     }
 
     /// Kills all in the sandbox but a job's owner and those `spared`, and removes it.
-    async fn end(self: &Arc<Self>, live: &Live, mut spared: Vec<Identity>) -> Result<()> {
+    async fn end(self: &Arc<Self>, live: &Live, spared: Vec<Identity>) -> Result<()> {
         let (server, lease) = (self.clone(), live.lease.clone());
-        let work = move || {
-            if lease.kind.is_job() {
-                spared.extend(Identity::of(std::process::id() as i32).into_iter().chain([lease.owner]));
-                for process in spared {
-                    // Failing to move one that has exited meanwhile is no reason to leave the rest.
-                    if process.is_alive()
-                        && let Err(error) = lease.tree.evict(process.pid)
-                        && process.is_alive()
-                    {
-                        return Err(error);
-                    }
-                }
-            }
-            teardown::destroy(&lease.tree.tops())
-        };
         let ended = live.ended.get_or_init(|| async {
-            let outcome = blocking(work).await.map_err(|error| format!("{error:#}"));
+            let outcome = blocking(move || lease.dismantle(spared)).await.map_err(|error| format!("{error:#}"));
             server.strike(&live.lease, outcome.as_ref().err());
             live.dismissed.notify_one();
             outcome
@@ -193,7 +178,7 @@ impl Server {
                 ledger.remove(lease.id);
             }
         }
-        locked(&self.live).remove(&lease.id);
+        lock(&self.live).remove(&lease.id);
         self.changed.notify_waiters();
     }
 
@@ -217,6 +202,6 @@ impl Server {
 
     /// For a signal that asks a private daemon to end: lets its client finish quickly.
     pub fn lift_all(&self) {
-        locked(&self.live).values().for_each(|live| live.lift());
+        lock(&self.live).values().for_each(|live| live.lift());
     }
 }

@@ -1,10 +1,10 @@
 //! Decides whose processes a client may move, and moves them.
 
 use anyhow::{Context, Result, ensure};
+use harness_core::lock;
 use harness_core::protocol::{Member, Role};
 
 use super::Live;
-use crate::locked;
 use crate::process::{Peer, Process};
 
 /// Whether they are in the same cgroups, and so under the same limits.
@@ -29,7 +29,7 @@ pub fn members(live: &Live, peer: &Peer, members: &[Member], strict: bool) -> Re
         // Out of any other cgroup, it would leave that one's limits behind.
         ensure!(!strict || are_together(&process, &peer.process), "process {pid} is not in the client's cgroup");
         if role == Role::Neighbour {
-            let mut meter = locked(&live.meter);
+            let mut meter = lock(&live.meter);
             let room = meter.neighbours() < lease.neighbour_workers as usize;
             ensure!(room || !strict, "sandbox {} has all the neighbours that it asked for", lease.id);
             meter.add_neighbour(pid);

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
+use harness_core::lock;
 use harness_core::protocol::{JobSpec, Request, Response, Sandbox, SandboxId, VERSION};
 use nix::sys::signal::Signal;
 use tokio::net::UnixStream;
@@ -14,7 +15,6 @@ use super::{Live, Server, blocking, place};
 use crate::cgroup::host::Obstacle;
 use crate::cgroup::{Controller, cpu};
 use crate::ledger::{Kind, Lease};
-use crate::locked;
 use crate::process::{Identity, Peer};
 
 /// A client that is told to end writes its report and cleans up within 7 s.
@@ -51,7 +51,7 @@ struct Session {
 
 impl Session {
     fn open(server: Arc<Server>, peer: Peer) -> Result<Self> {
-        let share = locked(&server.shares).entry(peer.uid).or_default().clone();
+        let share = lock(&server.shares).entry(peer.uid).or_default().clone();
         if let Some(config) = &server.config {
             ensure!(peer.process.shares_our_pids(), "the client is in another pid namespace");
             // One reference is the server's.
@@ -130,7 +130,7 @@ impl Session {
             }
             Request::Sample { id } => {
                 let live = self.find(id)?;
-                return Ok(Response::Counters { counters: locked(&live.meter).sample(&live.lease.tree) });
+                return Ok(Response::Counters { counters: lock(&live.meter).sample(&live.lease.tree) });
             }
             Request::Lift { id } => self.find(id)?.lift(),
             Request::Destroy { id } => {
@@ -183,7 +183,7 @@ impl Session {
 
     /// Another user's sandbox looks the same as none.
     fn find(&self, id: SandboxId) -> Result<Arc<Live>> {
-        let watched = locked(&self.server.live).get(&id).map(|live| live.lease.clone());
+        let watched = lock(&self.server.live).get(&id).map(|live| live.lease.clone());
         let lease = watched.or_else(|| self.server.leases().ok()?.into_iter().find(|lease| lease.id == id));
         let lease = lease.filter(|lease| lease.is_open_to(self.peer.uid));
         self.server.watch(&lease.with_context(|| format!("you have no sandbox {id}; `harnessctl status` lists them"))?)

@@ -59,7 +59,6 @@ pub fn run(args: Args) -> Result<i32> {
         }
         Ok(exit_status(&[outcome], signals::interrupted()))
     });
-    // After the report, because an annotation must begin a line and the job may have left one unfinished.
     verdict.iter().for_each(log::verdict);
     status
 }

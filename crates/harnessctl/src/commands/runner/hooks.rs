@@ -3,13 +3,14 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Context, Result};
+use harness_host::process;
 use harnessd::client::Daemon;
 
 use super::monitor::History;
 use super::queue::Ticket;
 use super::recording::Record;
 use super::worker::{self, Log, Status};
-use super::{lineage, log, saturation, watcher};
+use super::{log, saturation, watcher};
 
 const MOST_NAMED: usize = 10;
 
@@ -110,7 +111,7 @@ fn report(history: &History, owner: i32, exit_status: Option<i32>) {
 /// Programs only, since arguments may hold secrets.
 fn names(pids: &[i32]) -> String {
     let mut counts = BTreeMap::<String, usize>::new();
-    for process in pids.iter().filter_map(|pid| lineage(*pid).next()) {
+    for process in pids.iter().filter_map(|pid| process::stat(*pid)) {
         *counts.entry(process.comm).or_default() += 1;
     }
     let named = counts.iter().take(MOST_NAMED).map(|(name, count)| format!("{count} {name}"));

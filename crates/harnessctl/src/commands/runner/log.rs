@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{self, Write};
 
 use super::saturation::Verdict;
-use crate::progress::say;
+use crate::progress::{inert, say};
 
 /// GitHub drops a larger summary whole, with what the job itself wrote.
 const LARGEST_SUMMARY: u64 = 1 << 20;
@@ -15,14 +15,8 @@ fn on_github() -> bool {
     std::env::var_os("GITHUB_ACTIONS").is_some_and(|value| value == "true")
 }
 
-/// One line, without what reorders text or what a runner would obey in the middle of a line.
-fn plain(text: &str) -> String {
-    let hidden = |c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-    text.replace(hidden, " ").replace("##[", r"##\[").replace("##vso[", r"##vso\[")
-}
-
 pub fn line(text: &str) {
-    say(&format!("harness: {}", plain(text)));
+    say(&format!("harness: {}", inert(text)));
 }
 
 pub fn warning(text: &str) {
@@ -30,14 +24,14 @@ pub fn warning(text: &str) {
 }
 
 fn annotation(level: &str, lines: &[impl AsRef<str>]) -> String {
-    let lines: Vec<String> = lines.iter().map(|line| plain(line.as_ref())).collect();
+    let lines: Vec<String> = lines.iter().map(|line| inert(line.as_ref())).collect();
     let message: String = lines.join("\n").chars().take(LONGEST_ANNOTATION).collect();
     format!("::{level} title=harness::{}", message.replace('%', "%25").replace('\n', "%0A"))
 }
 
 /// Names go in an indented block, which has no closing mark that one of them could forge.
 fn summary(verdict: &Verdict) -> String {
-    let users: String = verdict.users.iter().map(|user| format!("    {}\n", plain(user))).collect();
+    let users: String = verdict.users.iter().map(|user| format!("    {}\n", inert(user))).collect();
     format!("\n\n### harness\n\n{}\n\n{users}\n", verdict.headline)
 }
 

@@ -41,9 +41,3 @@ pub fn run(args: Args) -> Result<i32> {
         Action::Record => recording::main(),
     }
 }
-
-/// A process and its ancestors, nearest first.
-fn lineage(pid: i32) -> impl Iterator<Item = procfs::process::Stat> {
-    let stat = |pid| procfs::process::Process::new(pid).ok()?.stat().ok();
-    std::iter::successors(stat(pid), move |child| stat(child.ppid))
-}

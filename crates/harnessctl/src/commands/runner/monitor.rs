@@ -2,15 +2,15 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::mpsc::{Receiver, RecvTimeoutError, channel};
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use std::time::Duration;
 
 use harness_core::protocol::{Listing, SandboxId};
+use harness_host::clock;
+use harness_host::process::lineage;
 use harness_record::format::Load;
 use harness_record::recorder::{Meter, size};
 use harnessd::client::{Daemon, service_socket};
 use serde::{Deserialize, Serialize};
-
-use super::lineage;
 
 const LOOK_EVERY: Duration = Duration::from_secs(1);
 
@@ -29,10 +29,6 @@ pub struct Moment {
     pub load: Load,
     /// The running jobs, each with the CPU microseconds that it used, if it has a cgroup.
     pub jobs: Vec<(SandboxId, Option<u64>)>,
-}
-
-fn now() -> f64 {
-    SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_secs_f64()
 }
 
 struct Monitor<'a> {
@@ -62,7 +58,8 @@ impl Monitor<'_> {
     fn run(mut self, over: &Receiver<()>) -> History {
         loop {
             let goes_on = over.recv_timeout(LOOK_EVERY) == Err(RecvTimeoutError::Timeout);
-            let moment = Moment { ended: now(), load: self.meter.read(), jobs: self.running_jobs() };
+            let moment =
+                Moment { ended: clock::unix().as_secs_f64(), load: self.meter.read(), jobs: self.running_jobs() };
             self.history.moments.push(moment);
             if !goes_on {
                 return self.history;

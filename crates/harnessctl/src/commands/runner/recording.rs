@@ -10,15 +10,14 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
 use harness_core::protocol::{Member, Role};
+use harness_host::process::{self, Tree};
 use harness_record::format;
-use harness_record::recorder::{Recorder, Tree};
-use nix::sched::{CpuSet, sched_setaffinity};
-use nix::unistd::Pid;
+use harness_record::recorder::Recorder;
 use serde::{Deserialize, Serialize};
 
 use super::log;
 use crate::attempt::{Leased, Plan, Ran};
-use crate::keeper::{receive, send};
+use crate::messages::{receive, send};
 use crate::session::Session;
 use crate::{load, procs};
 
@@ -111,11 +110,7 @@ pub fn main() -> Result<i32> {
 }
 
 fn record(Order { root, cpus }: &Order) -> Result<()> {
-    if let Some(cpus) = cpus {
-        let mut set = CpuSet::new();
-        cpus.iter().try_for_each(|cpu| set.set(*cpu))?;
-        sched_setaffinity(Pid::from_raw(0), &set)?;
-    }
+    cpus.as_deref().map(harness_host::cores::keep_to).transpose()?;
     let disks = harnessd::disks::behind(Path::new(".")).unwrap_or_default();
     // Not `Stdout`, whose buffer could split a line between two writes.
     let file = File::from(std::os::fd::AsFd::as_fd(&io::stdout()).try_clone_to_owned()?);
@@ -131,12 +126,9 @@ fn record(Order { root, cpus }: &Order) -> Result<()> {
 
 /// A profile's neighbours are children of `root` too, but they stand for other jobs.
 fn job(root: i32) -> Tree {
-    let is_neighbour = |pid: i32| {
-        let words = std::fs::read(format!("/proc/{pid}/cmdline")).unwrap_or_default();
-        words.split(|byte| *byte == 0).nth(1) == Some(load::ENTRY.as_bytes())
-    };
-    let mut tree = procs::tree(root);
+    let is_neighbour = |pid| process::arguments(pid).get(1).is_some_and(|word| word == load::ENTRY);
+    let mut tree = process::tree(root);
     tree.retain(|(pid, _)| !is_neighbour(*pid));
-    tree.insert(0, (root, procs::threads(root)));
+    tree.insert(0, (root, process::threads(root)));
     tree
 }

@@ -20,7 +20,7 @@ use serde::{Deserialize, Serialize};
 
 use super::monitor::{self, History};
 use super::recording::Record;
-use crate::keeper::{receive, send};
+use crate::messages::{receive, send};
 use crate::procs;
 
 pub const ENTRY: &str = "__watch";

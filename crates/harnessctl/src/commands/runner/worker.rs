@@ -7,7 +7,7 @@ use std::io::{BufRead, BufReader};
 use std::ops::RangeInclusive;
 use std::time::UNIX_EPOCH;
 
-use super::lineage;
+use harness_host::process::lineage;
 
 /// The nearest among our ancestors, so that a hook may be called from another script.
 pub fn find() -> Option<i32> {

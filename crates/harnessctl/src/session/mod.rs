@@ -1,15 +1,17 @@
 //! A run from start to report: the one attempt loop under `run`, `hunt`, `verify` and `runner exec`.
 
+mod ledger;
+
 use std::fs::File;
 use std::io::{BufWriter, Write};
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
+use harness_core::lock;
 use harness_core::profile::Resolved;
-use harness_core::record::{Attempt, Conclusion, Machine, RunHeader, RunKind, Unenforced};
-use harness_report::store::{RunWriter, Store};
+use harness_core::record::{Conclusion, RunKind, Unenforced};
 use harness_report::{Summary, export, terminal};
 use harnessd::client::Daemon;
 
@@ -18,33 +20,13 @@ use crate::commands::options::Options;
 use crate::procs;
 use crate::progress::{self, Progress};
 use crate::services::{self, Running};
-use crate::signals::{self, Stopwatch, lock};
-
-/// The attempts so far: in memory, and on disk while that works.
-struct Ledger {
-    summary: Summary,
-    writer: Option<RunWriter>,
-    warned: bool,
-    attempts: u32,
-    seeds: u64,
-}
-
-impl Ledger {
-    /// A run goes on without its record, and says so once.
-    fn store(&mut self, progress: &Progress, write: impl FnOnce(&mut RunWriter) -> std::io::Result<()>) {
-        if let Some(Err(error)) = self.writer.as_mut().map(write)
-            && !std::mem::replace(&mut self.warned, true)
-        {
-            progress.news(&format!("the run's record may be incomplete: {error}"));
-        }
-    }
-}
+use crate::signals::{self, Stopwatch};
+use ledger::Ledger;
 
 pub struct Session<'a> {
     pub resolved: &'a Resolved,
     pub progress: Progress,
     pub seed: u64,
-    kind: RunKind,
     options: &'a Options,
     daemon: &'a Daemon,
     disks: Disks,
@@ -84,7 +66,7 @@ impl Session<'_> {
         };
         let json = options.json.as_ref().map(open).transpose()?;
         let (seed, progress) = (options.seed.unwrap_or_else(|| fastrand::u64(..1_000_000)), Progress::default());
-        let ledger = Mutex::new(open_ledger(header(kind, &resolved, options, seed, shard), &progress));
+        let ledger = Mutex::new(Ledger::open(ledger::header(kind, &resolved, options, seed, shard), progress.clone()));
 
         let (disks, profile) = (Disks::find(), &resolved.profile);
         let services: Result<Vec<_>> =
@@ -94,7 +76,6 @@ impl Session<'_> {
                 resolved: &resolved,
                 progress: progress.clone(),
                 seed,
-                kind,
                 options,
                 daemon: &daemon,
                 disks,
@@ -161,7 +142,7 @@ impl Session<'_> {
         }
         let setting = self.next_setting(&plan, conditions);
         let run = || companion(&leased).and_then(|_companion| attempt::run(&plan, &setting, &leased));
-        let mut ran = if plan.profile.services.is_empty() {
+        let ran = if plan.profile.services.is_empty() {
             run()?
         } else {
             // A service can be under one attempt's conditions only.
@@ -173,85 +154,29 @@ impl Session<'_> {
         };
         self.marked.fetch_or(ran.marked, SeqCst);
         self.unrunnable.fetch_or(!ran.started, SeqCst);
-        ran.attempts.iter_mut().for_each(|attempt| self.record(attempt));
+        ran.attempts.iter().for_each(|attempt| lock(self.ledger).add(attempt));
         Ok(ran)
     }
 
     fn next_setting(&self, plan: &Plan, conditions: String) -> Setting<'_> {
-        let mut ledger = lock(self.ledger);
-        let (number, seed) = (ledger.attempts + 1, self.seed.wrapping_add(ledger.seeds));
-        ledger.attempts += plan.copies;
-        ledger.seeds += 1;
-        let writer = ledger.writer.as_ref().filter(|_| self.kind != RunKind::Job);
+        let (number, seed, logs) = lock(self.ledger).reserve(plan.copies);
         Setting {
             options: self.options,
             progress: &self.progress,
             number,
             seed,
             conditions,
-            logs: (number..number + plan.copies).map(|number| Some(writer?.log_path(number))).collect(),
+            logs,
             clock: self.clock,
             budget: self.options.budget.map(|budget| budget.0),
             expect_marks: self.marked.load(SeqCst),
         }
     }
 
-    fn record(&self, attempt: &Attempt) {
-        let mut ledger = lock(self.ledger);
-        ledger.summary.add(attempt);
-        let discreet = (self.kind == RunKind::Job).then(|| without_output(attempt));
-        ledger.store(&self.progress, |writer| writer.append(discreet.as_ref().unwrap_or(attempt)));
-        self.progress.ended(attempt);
-    }
-
     /// May be called again as more is learnt.
     pub fn conclude(&self, conclusion: Conclusion) {
-        let mut ledger = lock(self.ledger);
-        ledger.store(&self.progress, |writer| writer.conclude(&conclusion));
-        ledger.summary.conclude(conclusion);
+        lock(self.ledger).conclude(conclusion);
     }
-}
-
-/// CI masks the secrets in its own log only, and later jobs can read our store. So a job's record has no log, no
-/// quote from one, and no arguments.
-fn without_output(attempt: &Attempt) -> Attempt {
-    let mut attempt = attempt.clone();
-    attempt.tests.iter_mut().for_each(|test| test.message = None);
-    attempt.evidence.on_failure = None;
-    for process in attempt.evidence.leftovers.iter_mut().chain(&mut attempt.evidence.hung) {
-        process.command.truncate(process.command.find(' ').unwrap_or(usize::MAX));
-    }
-    attempt
-}
-
-fn header(kind: RunKind, resolved: &Resolved, options: &Options, seed: u64, shard: Option<(u32, u32)>) -> RunHeader {
-    let memory = sysinfo::RefreshKind::nothing().with_memory(sysinfo::MemoryRefreshKind::nothing().with_ram());
-    let words = options.command.iter().take(if kind == RunKind::Job { 1 } else { usize::MAX });
-    RunHeader {
-        kind,
-        command: words.map(|word| word.to_string_lossy().into_owned()).collect(),
-        directory: std::env::current_dir().unwrap_or_default().display().to_string(),
-        profile_name: resolved.name.clone(),
-        profile: resolved.profile.clone(),
-        seed,
-        started_unix_ms: SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_millis() as u64,
-        machine: Machine {
-            cores: std::thread::available_parallelism().map_or(1, |cores| cores.get() as u32),
-            memory_bytes: sysinfo::System::new_with_specifics(memory).total_memory(),
-            kernel: sysinfo::System::kernel_version().unwrap_or_default(),
-        },
-        shard,
-    }
-}
-
-fn open_ledger(header: RunHeader, progress: &Progress) -> Ledger {
-    let writer = Store::open_default().and_then(|store| store.create(&header));
-    let mut summary = Summary::new(header);
-    match &writer {
-        Ok(writer) => summary.stored_by(writer),
-        Err(error) => progress.news(&format!("this run will leave no record or logs: {error}")),
-    }
-    Ledger { summary, writer: writer.ok(), warned: false, attempts: 0, seeds: 0 }
 }
 
 fn write_json(summary: &Summary, file: File) -> std::io::Result<()> {
