@@ -156,3 +156,10 @@ pub struct Census {
     pub duration_ms: f32,
     pub threads: Vec<ThreadPoints>,
 }
+
+impl Census {
+    /// The one thread that a hold names.
+    pub fn thread_of(&self, hold: &Hold) -> Option<&ThreadPoints> {
+        self.threads.iter().find(|thread| thread.process == hold.process && thread.thread == hold.thread)
+    }
+}

@@ -46,7 +46,7 @@ impl Explorer {
     pub fn new(census: &Census, bound_ms: f64, seed: u64, shard: Shard) -> Self {
         let mut explorer = Self {
             scope: census.test.clone(),
-            began_ms: 0.0,
+            began_ms: census.began_ms.into(),
             duration_ms: f64::MAX,
             threads: Vec::new(),
             thrifty: true,
@@ -60,9 +60,8 @@ impl Explorer {
         explorer
     }
 
-    /// Takes in a count made without delay.
+    /// Takes in a count made without delay in this test. Holds in earlier ones may have moved its beginning.
     pub fn recount(&mut self, census: &Census) {
-        self.began_ms = census.began_ms.into();
         self.duration_ms = self.duration_ms.min(census.duration_ms.into());
         for seen in census.threads.iter().filter(|seen| !seen.points.is_empty()) {
             match self.find(&seen.process, &seen.thread) {
@@ -139,10 +138,14 @@ impl Explorer {
 
     /// Learns from a hold that the test survived. If the test did not wait for the
     /// held thread, it used up slack, and more of the same may break it.
-    pub fn survived(&mut self, hold: &Hold, held_ms: f64, duration_ms: f64) {
+    pub fn survived(&mut self, hold: &Hold, held_ms: f64, census: &Census) {
         let Some(thread) = self.find(&hold.process, &hold.thread) else { return };
-        let waited_for = (duration_ms - self.duration_ms) / held_ms.max(1.0);
+        let waited_for = (f64::from(census.duration_ms) - self.duration_ms) / held_ms.max(1.0);
         let thread = &mut self.threads[thread];
+        if held_ms == 0.0 && census.thread_of(hold).is_some_and(|seen| !hold.places(seen).is_empty()) {
+            // Other tests' holds had used up the bound, so it keeps its turn.
+            thread.tries = thread.tries.saturating_sub(1);
+        }
         thread.weight *= match waited_for {
             _ if held_ms == 0.0 => 0.8,
             // It has nothing to do with the test.

@@ -207,7 +207,7 @@ impl Search {
                 (Some(explorer), None) if !round.is_focused() => explorer.recount(census),
                 (Some(explorer), Some([index])) if *index >= round.first_try => {
                     let held_ms = seen.held_ms.get(index).copied().unwrap_or(0.0);
-                    explorer.survived(&round.recipe.holds[*index], held_ms, census.duration_ms.into());
+                    explorer.survived(&round.recipe.holds[*index], held_ms, census);
                 }
                 _ => {}
             }
@@ -250,10 +250,8 @@ impl Search {
         if request.control && !focused {
             test.idle.add(failed);
         }
-        let points = request.recipe.holds.first().and_then(|hold| {
-            let threads = &seen.census_of(hold.test.as_ref())?.threads;
-            threads.iter().find(|thread| thread.process == hold.process && thread.thread == hold.thread).cloned()
-        });
+        let points =
+            request.recipe.holds.first().and_then(|hold| seen.census_of(hold.test.as_ref())?.thread_of(hold).cloned());
         let end = errand.advance(Some(Answer { failed, focused, points }));
         // A later investigation replaces an earlier proof only by a better one.
         let better = |proof: &Proof| {
