@@ -89,8 +89,10 @@ fn after_sigkill_of_a_jobs_daemon_neither_the_jobs_cgroup_nor_its_record_is_left
     let mut job = private(&project, "runner exec", &["sh", "-c", "touch begun; exec sleep 600"]);
     let mut job = job.stderr(std::process::Stdio::null()).spawn().unwrap();
     until("the job has begun", || project.path("begun").exists());
-    let cgroups = sandbox_of(job.id());
-    signal(children(job.id(), "__daemon")[0], Signal::SIGKILL);
+    let (mut cgroups, daemon) = (sandbox_of(job.id()), children(job.id(), "__daemon")[0]);
+    // In the hierarchies that a job does not use, the innermost sandbox may be one around this suite.
+    cgroups.retain(|top| top.to_string_lossy().contains(&format!("-{daemon}-")));
+    signal(daemon, Signal::SIGKILL);
     assert_eq!(job.wait().unwrap().code(), Some(125));
     assert!(!cgroups.is_empty() && cgroups.iter().all(|top| !top.exists()), "{cgroups:?}");
     let ledger = std::fs::read_dir(project.path("records")).unwrap().next().unwrap().unwrap().path();
