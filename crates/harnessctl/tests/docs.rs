@@ -9,10 +9,14 @@ fn blocks<'a>(page: &'a str, language: &'a str) -> impl Iterator<Item = &'a str>
 }
 
 /// Runs each line in the example's folder. A line that should fail ends in `# exits N`.
-fn run_lines<'a>(lines: impl Iterator<Item = &'a str>, accepts: impl Fn(&str, i32, i32) -> bool) -> Project {
-    let project = Project::new();
+fn run_lines<'a>(
+    project: Project,
+    lines: impl Iterator<Item = &'a str>,
+    accepts: impl Fn(&str, i32, i32) -> bool,
+) -> Project {
     project.example("");
-    let path = format!("{}:{}", binary().parent().unwrap().display(), std::env::var("PATH").unwrap());
+    let (ours, theirs) = (binary().with_file_name(""), std::env::var("PATH").unwrap());
+    let path = format!("{}:{}:{theirs}", project.path("bin").display(), ours.display());
     for line in lines {
         let expected = line.split_once("# exits ").map_or(0, |(_, status)| status.parse().unwrap());
         let mut command = project.program("sh");
@@ -27,7 +31,7 @@ fn run_lines<'a>(lines: impl Iterator<Item = &'a str>, accepts: impl Fn(&str, i3
 #[ignore = "its example is a flaky test, which needs an idle machine; CI runs it alone with --ignored"]
 fn the_walkthrough_leads_from_a_failure_to_a_proven_fix() {
     let lines = blocks(include_str!("../../../docs/walkthrough.md"), "sh").flat_map(str::lines);
-    let project = run_lines(lines, |_, status, expected| status == expected);
+    let project = run_lines(Project::new(), lines, |_, status, expected| status == expected);
     assert!(project.read("report.html").contains("has not been delivered"));
 }
 
@@ -38,7 +42,8 @@ fn shards_run_under_gnu_parallel_and_their_records_merge() {
     }
     let lines = blocks(include_str!("../../../docs/commands.md"), "sh").flat_map(str::lines);
     // GNU parallel exits with the number of hunts that found something.
-    let project = run_lines(lines, |line, status, _| status <= if line.starts_with("parallel") { 2 } else { 0 });
+    let project =
+        run_lines(Project::new(), lines, |line, status, _| status <= if line.starts_with("parallel") { 2 } else { 0 });
     assert_eq!(
         std::fs::read_dir(project.path("state/harness/runs"))
             .unwrap()
@@ -47,6 +52,38 @@ fn shards_run_under_gnu_parallel_and_their_records_merge() {
             .count(),
         2
     );
+}
+
+#[test]
+fn the_other_command_lines_shown_run_to_a_verdict() {
+    let (project, record) = (Project::new(), include_str!("released/v1/run.jsonl"));
+    project
+        .write("shard-1/record.jsonl", record)
+        .write("shard-2/record.jsonl", record.replacen("\"seed\":", "\"seed\":1", 1));
+    project.write("flake.toml", include_str!("released/v1/saved.toml"));
+    project.write("more.jsonl", include_str!("released/v1/recording.jsonl"));
+    // A suite that always fails, which settles a hunt at once.
+    std::fs::create_dir(project.path("bin")).unwrap();
+    for program in ["pnpm", "mvn", "psql"] {
+        std::os::unix::fs::symlink("/bin/false", project.path("bin").join(program)).unwrap();
+    }
+    let pages = [
+        include_str!("../../../README.md"),
+        include_str!("../../../docs/reports.md"),
+        include_str!("../../../docs/runner.md"),
+        include_str!("../../../docs/test-runners.md"),
+    ];
+    let lines = pages.iter().flat_map(|page| blocks(page, "sh")).flat_map(str::lines);
+    let project =
+        run_lines(project, lines.filter(|line| line.starts_with("harnessctl ")), |line, status, _| {
+            match line.split(' ').nth(1).unwrap() {
+                "report" | "profiles" => status == 0,
+                "doctor" => status <= 1,
+                "hunt" => status == 3,
+                _ => status == 1,
+            }
+        });
+    assert!(project.read("our-ci.toml").contains("bound") && project.read("report.html").contains("pnpm test"));
 }
 
 #[test]

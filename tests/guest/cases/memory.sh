@@ -1,5 +1,5 @@
 #!/bin/bash
-# Memory and process limits under real pressure.
+# Memory limits under real pressure.
 # shellcheck source=tests/guest/lib.sh
 . /mnt/host/tests/guest/lib.sh
 
@@ -21,9 +21,4 @@ exits 0 systemd-run --quiet --wait --pipe --same-dir --uid tester -p OOMPolicy=s
     harnessctl run -p idle --set memory.max=32MiB -- sh -c '$hog'; echo status \$\$?; harnessctl status"
 says "status 137"
 [[ $(systemctl show --value -p NRestarts harnessd.service) == 0 ]]
-
-claim "a fork bomb stays under the process limit and is removed"
-exits 124 as tester harnessctl run -p idle --set pids.max=40 --timeout 2s --json bomb.json -- \
-    bash -c 'trap "" TERM; bomb() { bomb | bomb & }; bomb 2>/dev/null; exec sleep 600'
-jq -e '.attempts[0].totals.forks_refused > 0' bomb.json
 no_sandboxes

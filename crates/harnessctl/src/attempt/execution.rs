@@ -13,7 +13,7 @@ use harness_results::{Collector, Injection};
 
 use super::contention::Contention;
 use super::watch::{Watch, Watched};
-use super::{Leased, Plan, Setting};
+use super::{Leased, NO_THREAD, Plan, Setting};
 use crate::evidence::Watcher;
 use crate::keeper::{Group, Keeper, Launch, Trace};
 use crate::signals::{self, Stopwatch};
@@ -85,7 +85,9 @@ impl<'a> Execution<'a> {
         let role = if self.copy == 0 { Role::Command } else { Role::Copy(self.copy) };
         let members = [&[Member { pid: self.pid, role }], &load[..]].concat();
         self.leased.daemon.place(self.leased.sandbox.id, &members)?;
-        let mut watcher = Watcher::before(&self.plan.profile, self.setting.options.on_failure.as_deref());
+        let mut watcher =
+            Watcher::before(self.keeper.pid(), &self.plan.profile, self.setting.options.on_failure.as_deref())
+                .context(NO_THREAD)?;
         contention.as_ref().map(|contention| contention.arm()).transpose()?;
 
         let (suspensions, started_unix) = (signals::suspensions(), harness_host::clock::unix());
@@ -109,7 +111,6 @@ impl<'a> Execution<'a> {
                 call_off: &call_off,
             };
             let watched = watch.run(&mut self.keeper, &mut watcher, &mut self.collector);
-            call_off();
             (watched, driver.map(|driver| driver.join().expect("the stall driver panicked")))
         });
         let (mut watched, stalls) = (watched?, stalls.transpose()?);

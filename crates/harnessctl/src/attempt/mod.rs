@@ -27,6 +27,7 @@ pub use sandbox::{CALLERS_CPUS, Disks, Leased};
 const LONGEST_STAGGER: Duration = Duration::from_millis(400);
 
 const MOST_MISSES: usize = 5;
+const NO_THREAD: &str = "cannot start a thread; end some processes, or raise TasksMax or `ulimit -u`";
 
 /// What to try.
 #[derive(Clone)]

@@ -12,7 +12,7 @@ use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 
 use super::sampler::Sampler;
-use super::{Leased, Plan, Setting};
+use super::{Leased, NO_THREAD, Plan, Setting};
 use crate::evidence::Watcher;
 use crate::keeper::{CannotTrace, Group, Keeper, Report};
 use crate::procs;
@@ -61,12 +61,19 @@ pub struct Watched {
     pub census: Vec<Census>,
 }
 
+impl Drop for Watch<'_> {
+    /// However the watch ends, or its caller would wait for the stalls' driver for ever.
+    fn drop(&mut self) {
+        (self.call_off)();
+    }
+}
+
 impl Watch<'_> {
     /// When it returns, every process of the command is gone.
     pub fn run(self, keeper: &mut Keeper, watcher: &mut Watcher, collector: &mut Collector) -> Result<Watched> {
         let root = keeper.pid();
+        watcher.start(self.clock).context(NO_THREAD)?;
         let (events, _listening) = self.listen(keeper)?;
-        watcher.started(root, self.clock);
         let timeout = self.setting.options.timeout.map(|timeout| timeout.0).or(self.plan.timeout);
         let mut awaits_failure = self.setting.options.on_failure.is_some();
         let (mut sampler, mut next_sample) = (Sampler::default(), FIRST_SAMPLE);

@@ -10,6 +10,8 @@ mod shell;
 mod sock_diag;
 mod sockets;
 
+use std::io;
+
 use harness_core::profile::Profile;
 use harness_core::record::{Evidence, TestId};
 
@@ -24,35 +26,31 @@ pub struct Watcher {
     clock: Stopwatch,
     hook: Option<Hook>,
     probes: Probes,
-    watch_env: Vec<String>,
-    /// Started by the first tick, which a very short command never reaches.
-    scanner: Option<Scanner>,
-    root: i32,
+    scanner: Scanner,
 }
 
 impl Watcher {
-    /// Just before the command starts. `profile` has the probes, `watch_env` and `env`.
-    pub fn before(profile: &Profile, on_failure: Option<&str>) -> Self {
-        Self {
+    /// The command's processes are the descendants of `root`, which is not one of them.
+    /// Threads start before the command does, since it may use up the process limit that we share with it.
+    pub fn before(root: i32, profile: &Profile, on_failure: Option<&str>) -> io::Result<Self> {
+        Ok(Self {
             evidence: Evidence::default(),
             clock: Stopwatch::start(),
-            hook: on_failure.map(|script| Hook::new(shell::command(script, &profile.env))),
+            hook: on_failure.map(|script| Hook::new(shell::command(script, &profile.env))).transpose()?,
             probes: Probes::before(profile),
-            watch_env: profile.watch_env.clone(),
-            scanner: None,
-            root: 0,
-        }
+            scanner: Scanner::start(root, profile.watch_env.clone())?,
+        })
     }
 
-    /// The command has been let go. Its processes are the descendants of `root`, which is not one of them.
-    pub fn started(&mut self, root: i32, clock: Stopwatch) {
-        (self.root, self.clock) = (root, clock);
-        self.probes.start(clock);
+    /// The command is about to be let go.
+    pub fn start(&mut self, clock: Stopwatch) -> io::Result<()> {
+        self.clock = clock;
+        self.probes.start(clock)
     }
 
     /// After 25, 50, 100 and 200 ms, then every 200 ms, with the command's processes.
     pub fn tick(&mut self, pids: &[i32]) {
-        self.scanner().offer(pids);
+        self.scanner.offer(pids);
     }
 
     /// The first failed test, while the command still runs.
@@ -65,7 +63,7 @@ impl Watcher {
     /// The attempt has timed out, and these processes are about to be killed. Waits for `--on-failure` to see them.
     pub fn hung(&mut self, pids: &[i32]) {
         self.evidence.hung = processes::describe(pids);
-        self.scanner().insist(pids);
+        self.scanner.insist(pids);
         if let Some(hook) = &mut self.hook {
             hook.start(None, self.clock.elapsed_ms(), false);
             hook.wait();
@@ -75,22 +73,18 @@ impl Watcher {
     /// These processes outlived the command, and are about to be killed. Waits for an `--on-failure` under way.
     pub fn leftovers(&mut self, pids: &[i32]) {
         self.evidence.leftovers = processes::describe(pids);
-        self.scanner().insist(pids);
+        self.scanner.insist(pids);
         self.hook.iter_mut().for_each(Hook::wait);
     }
 
     /// Every process of the command is gone. `failed` is the first failed test, if the attempt showed one.
     pub fn finish(mut self, failed: Option<&TestId>) -> Evidence {
-        let (outside, watched_env) = self.scanner.map(Scanner::finish).unwrap_or_default();
+        let (outside, watched_env) = self.scanner.finish();
         // Before the hook, which may well tidy up what they count.
         let probes = self.probes.after();
         if let (Some(hook), Some(test)) = (&mut self.hook, failed) {
             hook.start(Some(test.clone()), self.clock.elapsed_ms(), true);
         }
         Evidence { on_failure: self.hook.and_then(Hook::finish), probes, outside, watched_env, ..self.evidence }
-    }
-
-    fn scanner(&mut self) -> &Scanner {
-        self.scanner.get_or_insert_with(|| Scanner::start(self.root, std::mem::take(&mut self.watch_env)))
     }
 }

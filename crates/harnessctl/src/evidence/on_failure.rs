@@ -1,6 +1,7 @@
 //! `--on-failure`: run at most once in an attempt, beside the command.
 
 use std::process::Command;
+use std::sync::mpsc::{Sender, channel};
 use std::thread::JoinHandle;
 use std::time::Duration;
 
@@ -11,36 +12,34 @@ use super::shell::{self, Ran};
 const LIMIT: Duration = Duration::from_secs(30);
 
 pub struct Hook {
-    unstarted: Option<Command>,
-    running: Option<JoinHandle<OnFailure>>,
+    /// Takes the occasion, without a status or an output. Gone once the hook has started.
+    trigger: Option<Sender<OnFailure>>,
+    thread: Option<JoinHandle<Option<OnFailure>>>,
     ended: Option<OnFailure>,
 }
 
 impl Hook {
-    pub fn new(command: Command) -> Self {
-        Self { unstarted: Some(command), running: None, ended: None }
+    pub fn new(command: Command) -> std::io::Result<Self> {
+        let (trigger, triggered) = channel();
+        let thread = std::thread::Builder::new().spawn(move || Some(capture(command, triggered.recv().ok()?)))?;
+        Ok(Self { trigger: Some(trigger), thread: Some(thread), ended: None })
     }
 
     pub fn start(&mut self, test: Option<TestId>, at_ms: f64, after_exit: bool) {
-        let Some(mut command) = self.unstarted.take() else { return };
-        let name = test.iter().flat_map(|test| test.to_string().chars().take(4000).collect::<Vec<_>>());
-        command.env("HARNESS_FAILED_TEST", name.filter(|c| *c != '\0').collect::<String>());
-        self.running = Some(std::thread::spawn(move || {
-            let ran = shell::run(command, None, LIMIT, &|| false);
-            let Ran { status, output } =
-                ran.unwrap_or_else(|error| Ran { status: Some(126), output: format!("cannot run sh: {error}") });
-            OnFailure { at_ms, after_exit, test, status, output }
-        }));
+        if let Some(trigger) = self.trigger.take() {
+            let _ = trigger.send(OnFailure { at_ms, after_exit, test, status: None, output: String::new() });
+        }
     }
 
+    /// Returns at once if it has not started.
     pub fn wait(&mut self) {
-        if let Some(running) = self.running.take() {
-            self.ended = running.join().ok();
+        if let Some(thread) = self.thread.take_if(|_| self.trigger.is_none()) {
+            self.ended = thread.join().ok().flatten();
         }
     }
 
     pub fn finish(mut self) -> Option<OnFailure> {
-        let overtaken = self.running.as_ref().is_some_and(|running| !running.is_finished());
+        let overtaken = self.thread.as_ref().is_some_and(|thread| !thread.is_finished());
         self.wait();
         let mut capture = self.ended?;
         if overtaken && !capture.after_exit {
@@ -48,4 +47,13 @@ impl Hook {
         }
         Some(capture)
     }
+}
+
+fn capture(mut command: Command, occasion: OnFailure) -> OnFailure {
+    let name = occasion.test.as_ref().map(TestId::to_string).unwrap_or_default();
+    command.env("HARNESS_FAILED_TEST", name.chars().take(4000).filter(|c| *c != '\0').collect::<String>());
+    let ran = shell::run(command, None, LIMIT, &|| false);
+    let Ran { status, output } =
+        ran.unwrap_or_else(|error| Ran { status: Some(126), output: format!("cannot run sh: {error}") });
+    OnFailure { status, output, ..occasion }
 }

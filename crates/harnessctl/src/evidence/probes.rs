@@ -41,11 +41,12 @@ impl Probes {
         Self { before: reader.read_all(), reader, during: None }
     }
 
-    pub fn start(&mut self, clock: Stopwatch) {
+    pub fn start(&mut self, clock: Stopwatch) -> std::io::Result<()> {
         if !self.reader.probes.is_empty() {
             let ((stop, stopped), reader) = (channel(), self.reader.clone());
-            self.during = Some((stop, std::thread::spawn(move || reader.follow(clock, &stopped))));
+            self.during = Some((stop, std::thread::Builder::new().spawn(move || reader.follow(clock, &stopped))?));
         }
+        Ok(())
     }
 
     pub fn after(self) -> Vec<ProbeReadings> {

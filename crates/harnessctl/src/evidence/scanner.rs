@@ -28,9 +28,9 @@ pub struct Scanner {
 }
 
 impl Scanner {
-    pub fn start(root: i32, watch_env: Vec<String>) -> Self {
+    pub fn start(root: i32, watch_env: Vec<String>) -> std::io::Result<Self> {
         let (orders, inbox) = sync_channel::<Order>(1);
-        let thread = std::thread::spawn(move || {
+        let thread = std::thread::Builder::new().spawn(move || {
             let (start, mut outside, mut environments) =
                 (Instant::now(), Outside::default(), Environments::new(root, watch_env));
             for order in inbox {
@@ -40,8 +40,8 @@ impl Scanner {
                 }
             }
             (outside.finish(), environments.finish())
-        });
-        Self { orders, thread }
+        })?;
+        Ok(Self { orders, thread })
     }
 
     /// Returns at once. The processes are passed over if the thread is busy or has spent its share.

@@ -43,11 +43,20 @@ fn a_recording_needs_no_cgroup_holds_only_numbers_and_gives_a_profile_that_runs(
 fn the_recorder_feels_the_commands_cores_and_quota() {
     let project = Project::new();
     let busy = "until [ -s ci.jsonl ]; do :; done";
-    let finished = project.shell("run -p idle --set cpu.cores=1 --set cpu.quota=0.05 --record ci.jsonl", busy);
+    let record = || {
+        project
+            .write("ci.jsonl", "")
+            .shell("run -p idle --set cpu.cores=1 --set cpu.quota=0.05 --record ci.jsonl", busy)
+    };
+    let finished = record();
     if finished.stderr.contains("cannot give") {
         return skip("this machine has no CPU quota");
     }
     finished.expect(0);
+    // A stall of a run around this suite is the tightest quota, if the recorder starts just then.
+    until("the recorder found the command's quota", || {
+        samples(&project)[0]["throttling"]["quota_usec"] == 5000 || record().status != 0
+    });
     let first = &samples(&project)[0];
     assert_eq!((&first["machine"]["cores"], &first["throttling"]["quota_usec"]), (&1.into(), &5000.into()));
     let longest = first["gaps"].as_array().unwrap().last().unwrap()[0].as_u64();

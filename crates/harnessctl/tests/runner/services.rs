@@ -47,7 +47,9 @@ fn a_services_stalls_throttle_it_and_are_recorded_as_its_own() {
 #[test]
 fn a_services_quota_holds_in_attempts_and_not_in_the_idle_comparison() {
     let project = with("cpu.quota = 0.25");
-    let script = format!("{FIND_CGROUP}; cat $work/cpu.max $work/cpu.cfs_quota_us | cut -d' ' -f1 >>quotas; false");
+    // Many readings, since on v1 a run around this suite takes the quota away for a moment at each stall.
+    let readings = "for _ in $(seq 30); do cat $work/cpu.max $work/cpu.cfs_quota_us; done";
+    let script = format!("{FIND_CGROUP}; {readings} | cut -d' ' -f1 | sort -n | tail -1 >>quotas; false");
     if !was_refused(&project.shell("run -p p.toml --idle 1", &script)) {
         assert_eq!(project.read("quotas").replace("-1", "max"), "25000\nmax\n");
         assert_eq!(project.read("starts").lines().count(), 1);

@@ -57,12 +57,17 @@ pub fn set_quota(tree: &Tree, branch: &Branch, quota: Option<Quota>) -> Result<(
     let quota = quota.filter(|quota| branch.v2 || steady.iter().filter_map(v1_cpus).all(|most| most >= quota.cpus));
     let cgroup = |role| if role == Role::Command { branch.work() } else { branch.group(role) };
     let (start, mut races) = (Instant::now(), if branch.v2 || clamps.is_empty() { 0 } else { RACES });
+    let mut disturbed = false;
     loop {
-        match tree.commands().try_for_each(|role| write_quota(&cgroup(role), branch.v2, quota)) {
-            Err(_) if races > 0 && start.elapsed() < LONGEST_STALL => std::thread::sleep(Duration::from_millis(1)),
-            outcome => return outcome,
+        let outcome = tree.commands().try_for_each(|role| write_quota(&cgroup(role), branch.v2, quota));
+        // Even a write that succeeds in an outer stall is undone, when that puts back the quota that it displaced.
+        let stalled = !branch.v2 && clamps.iter().any(|clamp| v1_cpus(clamp).is_some());
+        disturbed |= stalled || outcome.is_err();
+        if !disturbed || (races == 0 && !stalled) || start.elapsed() > LONGEST_STALL {
+            return outcome;
         }
-        races -= u32::from(clamps.iter().all(|clamp| v1_cpus(clamp).is_none()));
+        races = races.saturating_sub(u32::from(!stalled));
+        std::thread::sleep(Duration::from_millis(1));
     }
 }
 

@@ -36,7 +36,9 @@ pub fn runtime() -> std::io::Result<tokio::runtime::Runtime> {
     crate::process::prefer_prompt_wake_ups();
     let (_, most_files) = getrlimit(Resource::RLIMIT_NOFILE)?;
     setrlimit(Resource::RLIMIT_NOFILE, most_files, most_files)?;
-    tokio::runtime::Builder::new_current_thread().enable_all().max_blocking_threads(32).build()
+    // Threads are kept, because by the time of a clean-up the command may have left no room for a new one.
+    let keep = Duration::from_secs(365 * 24 * 3600);
+    tokio::runtime::Builder::new_current_thread().enable_all().max_blocking_threads(32).thread_keep_alive(keep).build()
 }
 
 pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
