@@ -132,8 +132,9 @@ fn timeless(console: &str) -> Vec<String> {
     let noise =
         Regex::new(r"output-\w{8}|run ID \S+| ?0x[0-9a-f]+|^Time:.*|={2,}| *\(?[0-9][0-9.:]* ?(ms|m|s)?\)?").unwrap();
     let mut lines: Vec<_> = console.lines().map(|line| noise.replace_all(line, "").into_owned()).collect();
-    // Rust prints its hint about backtraces with whichever thread panics first.
-    lines.retain(|line| !line.is_empty() && !line.starts_with("note: run with `RUST_BACKTRACE"));
+    // Rust prints its hint about backtraces with whichever thread panics first, and cargo may wait for another test's.
+    let by_chance = ["note: run with `RUST_BACKTRACE", "Blocking waiting for file lock"];
+    lines.retain(|line| !line.is_empty() && !by_chance.iter().any(|words| line.contains(words)));
     lines.sort();
     lines
 }

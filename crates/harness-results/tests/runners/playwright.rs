@@ -33,5 +33,5 @@ fn a_killed_run_keeps_its_failure_and_names_the_running_test() {
 #[test]
 fn a_focus_leaves_out_the_other_files() {
     let Some(fixture) = Fixture::node("playwright") else { return };
-    fixture.focused_on("suite.spec.js").run("playwright test").expect(SUITE);
+    fixture.focused_on("green.spec.js").run("playwright test").expect(&["Passed green.spec.js > passes [api]"]);
 }
