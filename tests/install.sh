@@ -21,6 +21,7 @@ cargo install --quiet --debug --locked --root from-git --git "file://$source" ha
 main_job from-git
 
 git clone --quiet "$source" clone
+rm -f "$CARGO_TARGET_DIR"/package/*.crate
 cargo package --quiet --workspace --exclude harness-fuzz --locked --no-verify --manifest-path clone/Cargo.toml
 patches=()
 for crate in "$CARGO_TARGET_DIR"/package/*.crate; do
