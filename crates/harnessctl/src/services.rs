@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, bail};
 use harness_core::profile::{Cpu, Profile, Service};
 use harness_core::protocol::{Member, Role};
-use harness_core::record::{Delay, Limit, Unenforced};
+use harness_core::record::{Limit, Unenforced};
 use harness_host::process;
 use harnessd::client::Daemon;
 use nix::sys::signal::Signal;
@@ -20,7 +20,7 @@ use crate::load::Worker;
 use crate::procs;
 use crate::progress::Progress;
 use crate::signals::{self, Stopwatch};
-use crate::stalls::{self, Style, Target};
+use crate::stalls::{self, Delivered, Style, Target};
 use crate::streams::{Console, Relaying, Streams};
 
 const READY_WITHIN: Duration = Duration::from_secs(60);
@@ -102,26 +102,25 @@ impl<'a> Running<'a> {
     }
 
     /// Applies the quota and the stalls of `profile`'s entry for this service until `over`.
-    fn slow(&mut self, profile: &Profile, seed: u64, over: &AtomicBool) -> Result<Vec<Delay>> {
+    fn slow(&mut self, profile: &Profile, seed: u64, over: &AtomicBool) -> Result<Delivered> {
         let Some(service) = profile.services.iter().find(|service| service.name == self.name) else {
-            return Ok(Vec::new());
+            return Ok(Delivered::default());
         };
         let (daemon, id, quota) = (self.leased.daemon, self.leased.sandbox.id, service.cpu.as_quota());
         quota.map(|quota| daemon.set_quota(id, Some(quota))).transpose()?;
-        let mut delays = Vec::new();
+        let mut delivered = Delivered::default();
         if let Some(stalls) = &service.stalls {
             // A new one each time, because a worker ends with the thread that spawned it.
             let mut burner = Worker::spawn()?;
             daemon.place(id, &[Member { pid: burner.pid(), role: Role::Burner }])?;
             let target = Target::new(self.keeper.pid(), None, Stopwatch::start()).always_testing();
-            delays = stalls::drive(
+            delivered = stalls::drive(
                 Style::new(stalls, profile.realism_bound(), seed),
                 target,
                 &self.leased,
                 &mut burner,
                 over,
-            )?
-            .stalls;
+            )?;
         }
         while !over.load(SeqCst) {
             std::thread::park();
@@ -129,7 +128,8 @@ impl<'a> Running<'a> {
         quota.map(|_| daemon.set_quota(id, None)).transpose()?;
         // A dead server would fail every test, and that is no finding.
         self.check(if process::living(self.keeper.pid()).is_empty() { GRACE_TO_STOP } else { Duration::ZERO })?;
-        Ok(delays.into_iter().map(|delay| Delay { target: Some(format!("service {}", self.name)), ..delay }).collect())
+        delivered.stalls.iter_mut().for_each(|stall| stall.target = Some(format!("service {}", self.name)));
+        Ok(delivered)
     }
 }
 
@@ -156,7 +156,7 @@ pub fn during<T>(
     profile: &Profile,
     seed: u64,
     attempt: impl FnOnce() -> Result<T>,
-) -> Result<(T, Vec<Delay>)> {
+) -> Result<(T, Vec<Delivered>)> {
     let over = &AtomicBool::new(false);
     std::thread::scope(|scope| {
         let drivers: Vec<_> =
@@ -164,9 +164,9 @@ pub fn during<T>(
         let result = attempt();
         over.store(true, SeqCst);
         drivers.iter().for_each(|driver| driver.thread().unpark());
-        let delays = drivers.into_iter().map(|driver| driver.join().expect("a service's driver panicked"));
-        let delays = delays.collect::<Result<Vec<_>>>();
-        Ok((result?, delays?.concat()))
+        let delivered = drivers.into_iter().map(|driver| driver.join().expect("a service's driver panicked"));
+        let delivered = delivered.collect::<Result<_>>();
+        Ok((result?, delivered?))
     })
 }
 

@@ -29,6 +29,8 @@ pub enum Notice {
 
 type Listener = Box<dyn Fn(Notice) + Send>;
 
+const ENDINGS: [Signal; 4] = [SIGINT, SIGTERM, SIGHUP, SIGQUIT];
+
 static PIPE: AtomicI32 = AtomicI32::new(-1);
 static INTERRUPTED: AtomicI32 = AtomicI32::new(0);
 static SUSPENSIONS: AtomicU64 = AtomicU64::new(0);
@@ -38,6 +40,10 @@ static LISTENERS: Mutex<Vec<(u64, Listener)>> = Mutex::new(Vec::new());
 
 extern "C" fn handle(signal: i32, info: *mut libc::siginfo_t, _: *mut libc::c_void) {
     let errno = Errno::last_raw();
+    if ENDINGS.iter().any(|ending| *ending as i32 == signal) {
+        // At once, or a command that died of the same signal could be counted as a failure.
+        note_interruption(signal);
+    }
     // SAFETY: the kernel passes a valid `info` to an SA_SIGINFO handler, and `write` is async-signal-safe.
     unsafe {
         let message = [signal as u8, u8::from((*info).si_code == libc::SI_KERNEL)];
@@ -57,7 +63,7 @@ pub fn install() -> Result<()> {
     let (reader, writer) = std::io::pipe()?;
     fcntl(&writer, FcntlArg::F_SETFL(OFlag::O_NONBLOCK))?;
     PIPE.store(writer.into_raw_fd(), SeqCst);
-    for signal in [SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2, SIGTSTP, SIGCONT, SIGWINCH] {
+    for signal in ENDINGS.into_iter().chain([SIGUSR1, SIGUSR2, SIGTSTP, SIGCONT, SIGWINCH]) {
         // What the caller ignores, as `nohup` does, stays ignored for us and for the command.
         if matches!(set_handler(signal, SigHandler::SigAction(handle))?, SigHandler::SigIgn) {
             set_handler(signal, SigHandler::SigIgn)?;
@@ -104,8 +110,12 @@ fn notify(notice: Notice) {
 
 /// Ends the run as this signal would.
 pub fn interrupt(signal: Signal, from_terminal: bool) {
-    let _ = INTERRUPTED.compare_exchange(0, signal as i32, SeqCst, SeqCst);
+    note_interruption(signal as i32);
     notify(Notice::End { signal, from_terminal });
+}
+
+fn note_interruption(signal: i32) {
+    let _ = INTERRUPTED.compare_exchange(0, signal, SeqCst, SeqCst);
 }
 
 /// The first signal that asked the run to end.

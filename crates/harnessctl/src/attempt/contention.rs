@@ -119,11 +119,7 @@ impl<'a> Contention<'a> {
         all.filter_map(|(worker, name)| {
             Some(format!("{name} died early ({}), so there was less contention", worker.death()?))
         })
-        .chain(
-            self.refusal
-                .take()
-                .map(|cause| format!("some stalls were refused ({cause}), so there was less contention")),
-        )
+        .chain(self.refusal.take())
         .collect()
     }
 }

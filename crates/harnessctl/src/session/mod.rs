@@ -148,8 +148,11 @@ impl Session<'_> {
             // A service can be under one attempt's conditions only.
             let mut services = lock(&self.services);
             services::refit(&mut services, self.daemon, &plan.profile, &self.disks)?;
-            let (mut ran, stalls) = services::during(&mut services, &plan.profile, setting.seed, run)?;
-            ran.attempts[0].delays.extend(stalls);
+            let (mut ran, delivered) = services::during(&mut services, &plan.profile, setting.seed, run)?;
+            for service in delivered {
+                ran.attempts[0].delays.extend(service.stalls);
+                ran.attempts[0].notes.extend(service.refusal);
+            }
             ran
         };
         self.marked.fetch_or(ran.marked, SeqCst);

@@ -33,7 +33,7 @@ const MOST_STALLS_KEPT: usize = 20_000;
 #[derive(Default)]
 pub struct Delivered {
     pub stalls: Vec<Delay>,
-    /// Why the kernel first refused one.
+    /// A note for the user, if the kernel refused any.
     pub refusal: Option<String>,
 }
 
@@ -132,7 +132,9 @@ impl Driver<'_> {
         match self.leased.daemon.stall(self.leased.sandbox.id, Span(length)) {
             // The daemon lives. On v1, a cgroup with a quota that the command has just removed is in the way.
             Err(refusal) if !refusal.is::<std::io::Error>() => {
-                self.delivered.refusal.get_or_insert_with(|| format!("{refusal:#}"));
+                self.delivered.refusal.get_or_insert_with(|| {
+                    format!("some stalls were refused ({refusal:#}), so there was less contention")
+                });
                 self.rest(AFTER_REFUSAL);
                 return Ok(());
             }

@@ -54,7 +54,7 @@ fn a_command_that_fails_by_itself_is_listed_apart() {
 #[test]
 fn finding_nothing_is_never_called_stable() {
     let project = Project::new();
-    let line = r#"export HUNT=$$; exec "$HARNESSCTL" hunt --jobs 2 -- sh -c 'echo >>count; [ $(wc -l <count) -lt 8 ] || kill -INT $HUNT'"#;
+    let line = r#"export HUNT=$$; exec "$HARNESSCTL" hunt --jobs 2 -- sh -c 'echo >>count; [ $(wc -l <count) -lt 8 ] || { kill -INT $HUNT; exec sleep 1000; }'"#;
     let run = project.finish(project.program("sh").args(["-c", line]).output().unwrap()).expect(130);
     assert!(!run.says("not reproduced in").says("covered").stderr.contains("stable"));
 }

@@ -46,7 +46,7 @@ fn a_handler_still_interrupts_a_wait() {
 
 #[test]
 fn a_hunt_goes_on_without_holds_where_tracing_changes_the_result() {
-    let script = "grep -q 'TracerPid:.0$' /proc/self/status && echo >>untraced && [ $(wc -l <untraced) -lt 6 ] || { [ $(wc -l <untraced) -ge 6 ] && kill -INT $HUNT; false; }";
+    let script = "grep -q 'TracerPid:.0$' /proc/self/status && echo >>untraced && [ $(wc -l <untraced) -lt 6 ] || { [ $(wc -l <untraced) -ge 6 ] && kill -INT $HUNT && exec sleep 1000; false; }";
     let project = Project::new();
     project.write("untraced", "").write("check", script);
     let line = r#"export HUNT=$$; exec "$HARNESSCTL" hunt -- sh check"#;
