@@ -5,7 +5,7 @@
 
 # Each process forks for as long as it can, and never gives up.
 cp /usr/bin/perl bomb
-bomb=(./bomb -e '$SIG{TERM} = "IGNORE"; fork while 1')
+bomb=(./bomb -e "\$SIG{TERM} = 'IGNORE'; fork while 1")
 clean() { ! pgrep -x bomb >/dev/null && no_sandboxes; }
 
 claim "it stays under the profile's process limit"
