@@ -40,6 +40,8 @@ enum Fault {
 struct World {
     faults: Vec<Fault>,
     random: fastrand::Rng,
+    /// The longest that the machine itself adds to a test's duration, in every other attempt.
+    noise_ms: f64,
     attempts: u32,
     files_run: usize,
     tried: HashSet<Vec<Hold>>,
@@ -67,6 +69,7 @@ impl World {
         Self {
             faults: faults.to_vec(),
             random: fastrand::Rng::with_seed(seed),
+            noise_ms: 0.0,
             attempts: 0,
             files_run: 0,
             tried: HashSet::new(),
@@ -104,6 +107,8 @@ impl World {
                 Fault::SleepAfterFirst(ms) => (runs(0) && late_at(1) >= ms, 30.0 + ms),
                 Fault::Random(rate) => (self.random.f64() < rate, 30.0),
             };
+            let is_disturbed = self.noise_ms > 0.0 && self.random.bool();
+            let duration_ms = duration_ms + if is_disturbed { self.noise_ms * self.random.f64() } else { 0.0 };
             let failed = (!matches!(fault, Fault::Skipped)).then_some(failed);
             seen.tests.insert(id(index), TestSeen { failed, started_ms: None, duration_ms: Some(duration_ms) });
             let threads = vec![thread("test", "test", Relation::Own), thread("server", "main", Relation::Family)];
@@ -278,6 +283,23 @@ fn a_longer_sleep_only_hides_the_failure_even_past_the_bound() {
         let (verdict, headline) = verdict_after(Fault::Sleep { point: 5, ms });
         assert!(verdict == Verdict::NotFixed && headline.starts_with("only hidden"), "{headline}");
     }
+}
+
+#[test]
+fn a_busy_machine_neither_passes_a_longer_sleep_nor_fails_a_signal() {
+    let (found, _) = World::new(&[Fault::Sleep { point: 5, ms: 20.0 }], 0).hunt(200);
+    let verdicts = |fix| {
+        Vec::from_iter((0..300).map(|seed| {
+            let mut world = World { noise_ms: 700.0, ..World::new(&[fix], seed) };
+            let baseline = world.baseline();
+            let Ok((verdict, _)) = verify(&mut world, &found.findings[0].profile, &baseline, 0);
+            verdict
+        }))
+    };
+    assert!(!verdicts(Fault::Sleep { point: 5, ms: 800.0 }).contains(&Verdict::Fixed));
+    let signal = verdicts(Fault::Signal { timeout_ms: 1500.0 });
+    assert!(!signal.contains(&Verdict::NotFixed));
+    assert!(signal.iter().filter(|verdict| **verdict == Verdict::Fixed).count() > 270);
 }
 
 #[test]

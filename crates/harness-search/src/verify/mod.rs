@@ -71,7 +71,6 @@ struct Proof<'a, L> {
     /// The files that must run; none means all.
     focus: Vec<String>,
     explorer: Option<Explorer>,
-    idle_ms: Vec<f64>,
     other_failures: BTreeMap<TestId, u32>,
     details: Vec<String>,
 }
@@ -86,8 +85,8 @@ pub fn verify<L: Lab>(
     let (mut verdict, mut conclusion) = (Verdict::Fixed, Conclusion::default());
     for found in &profile.found {
         let (test, profile) = (found.test.clone(), profile.clone());
-        let (focus, idle_ms, other_failures, details) = Default::default();
-        let mut proof = Proof { lab, found, test, profile, focus, explorer: None, idle_ms, other_failures, details };
+        let (focus, other_failures, details) = Default::default();
+        let mut proof = Proof { lab, found, test, profile, focus, explorer: None, other_failures, details };
         let headline = match proof.run(baseline, seed) {
             Ok(()) => format!("fixed: {}", subject(&proof.test)),
             Err(Stop::Error(error)) => return Err(error),
@@ -171,7 +170,6 @@ impl<L: Lab> Proof<'_, L> {
         let census = first.census_of(Some(&self.test)).or(first.census_of(None));
         self.explorer = census.map(|census| Explorer::new(census, self.profile.realism_bound().as_ms(), seed, (1, 1)));
         self.explorer.iter_mut().for_each(|explorer| explorer.thrifty = false);
-        self.idle_ms.push(self.duration_ms(first));
         Ok(())
     }
 

@@ -5,6 +5,7 @@
 //! delay, takes the same time as ever, and then fails.
 
 use harness_core::points::{ANY, Hold, PointKind, Relation, ThreadPoints};
+use harness_core::stats::median;
 use harness_core::units::Span;
 
 use crate::explore::Explorer;
@@ -27,6 +28,34 @@ pub fn classify(survived_ms: f64, growth_ms: f64) -> Waiting {
         ..0.3 => Waiting::Sleeping,
         0.55.. => Waiting::OnSignal,
         _ => Waiting::Unclear,
+    }
+}
+
+/// A test's durations without a hold, and under the longest hold that it survived.
+pub struct Timings {
+    pub idle: Vec<f64>,
+    pub held: Vec<f64>,
+}
+
+impl Timings {
+    /// A busy machine only ever adds time.
+    fn shortest_held(&self) -> Option<f64> {
+        self.held.iter().copied().reduce(f64::min)
+    }
+
+    pub fn growth_ms(&self) -> f64 {
+        self.shortest_held().zip(median(self.idle.iter().copied())).map_or(0.0, |(held, idle)| held - idle)
+    }
+
+    /// It takes a signal only if the held attempts all ended well after all the others, and more than one says so.
+    pub fn waiting(&self, survived_ms: f64) -> Waiting {
+        let stands_out = |held| self.idle.iter().all(|idle| classify(survived_ms, held - idle) != Waiting::Sleeping);
+        match classify(survived_ms, self.growth_ms()) {
+            Waiting::OnSignal if self.held.len() < 2 || !self.shortest_held().is_some_and(stands_out) => {
+                Waiting::Unclear
+            }
+            waiting => waiting,
+        }
     }
 }
 
