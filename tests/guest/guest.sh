@@ -242,6 +242,11 @@ timeout -k 5 "${GUEST_TIMEOUT:-600}" "$emulator" \
     -virtfs "local,path=$ctl/share,mount_tag=ctl,security_model=none" </dev/null &
 qemu=$!
 tail -c +1 -s 0.2 -f --pid=$qemu "$ctl/share/output" &
+# A script that keeps rewriting /mnt/ctl/pulse asks to be ended, with status 75, a minute after the guest freezes.
+while kill -0 $qemu 2>/dev/null; do
+    [[ $(find "$ctl/share" -name pulse -mmin +1) ]] && touch "$ctl/frozen" && kill $qemu
+    sleep 1
+done &
 rc=0
 wait $qemu || rc=$?
 qemu=
@@ -249,5 +254,6 @@ wait || true
 [[ ${GUEST_VERBOSE:-} ]] && { cat "$ctl/console" >&2; say "script started at uptime $(cat "$ctl/share/booted" 2>/dev/null) s"; }
 [[ -s $ctl/share/status ]] && exit "$(<"$ctl/share/status")"
 tail -n 40 "$ctl/console" >&2 || true
+[[ -e $ctl/frozen ]] && { say "the guest froze"; exit 75; }
 ((rc == 124)) && { say "timed out after ${GUEST_TIMEOUT:-600} s"; exit 124; }
 die "the guest stopped without an exit status (qemu: $rc)"

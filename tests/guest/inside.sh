@@ -6,6 +6,10 @@ repository=$1 stage=$2 verbose=$3
 export SOAK_ATTEMPTS=$5
 shift 5
 
+while sleep 10; do echo >/mnt/ctl/pulse; done >/dev/null 2>&1 &
+trap 'kill $!' EXIT
+echo >/mnt/ctl/pulse
+
 install "$stage"/* /usr/local/bin
 # Test binaries know the repository by its path on the host.
 mkdir -p "$(dirname "$repository")" && ln -sT /mnt/host "$repository"

@@ -48,8 +48,15 @@ fi
 status=0
 boot() { # KERNEL-ARGUMENTS CASE...
     (($# > 1)) || return 0
-    GUEST_TIMEOUT=${GUEST_TIMEOUT:-1800} GUEST_APPEND=$1 tests/guest/guest.sh . tests/guest/inside.sh \
-        "$PWD" "$stage" "${VERBOSE:-}" "${CI:-}" "${SOAK_ATTEMPTS:-}" "${@:2}" || status=$?
+    local ended
+    # The whole emulated machine can freeze, which says nothing of a case. That gets one more boot.
+    for _ in 1 2; do
+        ended=0
+        GUEST_TIMEOUT=${GUEST_TIMEOUT:-1800} GUEST_APPEND=$1 tests/guest/guest.sh . tests/guest/inside.sh \
+            "$PWD" "$stage" "${VERBOSE:-}" "${CI:-}" "${SOAK_ATTEMPTS:-}" "${@:2}" || ended=$?
+        ((ended == 75)) || break
+    done
+    ((ended == 0)) || status=$ended
 }
 boot "" "${v2[@]}"
 boot systemd.unified_cgroup_hierarchy=0 "${hybrid[@]}"
