@@ -10,6 +10,9 @@ while sleep 10; do echo >/mnt/ctl/pulse; done >/dev/null 2>&1 &
 trap 'kill $!' EXIT
 echo >/mnt/ctl/pulse
 
+# The kernel patches its own code whenever the first CPU quota comes or the last goes, and QEMU can freeze on that.
+systemd-run --quiet --slice quota.slice -p CPUQuota=10% sleep infinity
+
 install "$stage"/* /usr/local/bin
 # Test binaries know the repository by its path on the host.
 mkdir -p "$(dirname "$repository")" && ln -sT /mnt/host "$repository"
