@@ -65,8 +65,8 @@ impl Lease {
 
     /// Kills all in the sandbox and removes it. A job's owner, the caller and those `spared` are moved out first. Blocks.
     pub fn dismantle(&self, spared: Vec<Identity>) -> Result<()> {
-        let spared = spared.into_iter().chain(Identity::own()).chain([self.owner]);
-        for process in spared.filter(|process| self.kind.is_job() && process.is_alive()) {
+        let spared = self.kind.is_job().then(|| spared.into_iter().chain(Identity::own()).chain([self.owner]));
+        for process in spared.into_iter().flatten().filter(|process| process.is_alive()) {
             // Failing to move one that has exited meanwhile is no reason to leave the rest.
             self.tree.evict(process.pid).or_else(|error| if process.is_alive() { Err(error) } else { Ok(()) })?;
         }
@@ -128,16 +128,29 @@ impl Ledger {
         bail!("another harness daemon has held {} for 20 s; resume it or end it", path.display())
     }
 
-    pub fn write(&self, lease: &Lease) -> Result<()> {
+    fn draft(&self, id: SandboxId) -> PathBuf {
+        self.file(id).with_extension("new")
+    }
+
+    /// Records a new lease. All share one draft, since nothing would lead a sweep to that of a lease never recorded.
+    pub fn add(&self, lease: &Lease, _only_writer: Turnstile) -> Result<()> {
+        self.write(lease, &self.directory.join("next"))
+    }
+
+    pub fn rewrite(&self, lease: &Lease) -> Result<()> {
+        self.write(lease, &self.draft(lease.id))
+    }
+
+    fn write(&self, lease: &Lease, draft: &Path) -> Result<()> {
         let (file, text) = (self.file(lease.id), serde_json::to_vec(lease)?);
-        let draft = file.with_extension("new");
-        let written = fs::write(&draft, text).and_then(|()| fs::rename(&draft, &file));
+        let written = fs::write(draft, text).and_then(|()| fs::rename(draft, &file));
         written.with_context(|| format!("cannot write {}", file.display()))?;
         lock(&self.read).insert(lease.id, (0, Arc::new(lease.clone())));
         Ok(())
     }
 
     pub fn remove(&self, id: SandboxId) {
+        let _ = fs::remove_file(self.draft(id));
         let _ = fs::remove_file(self.file(id));
         lock(&self.read).remove(&id);
     }
@@ -182,5 +195,36 @@ impl Turnstile {
         let id = u64::from_le_bytes(last).max(leases.last().map_or(0, |lease| lease.id)) + 1;
         self.0.write_all_at(&id.to_le_bytes(), 0)?;
         Ok(id)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_drafts_of_a_killed_daemon_do_not_pile_up() {
+        let base = tempfile::tempdir().unwrap();
+        let ledger = Ledger::open(&base.path().join("ledger")).unwrap();
+        let lease = Lease {
+            id: 1,
+            kind: Kind::Attempt,
+            label: String::new(),
+            owner: Identity::own().unwrap(),
+            uid: 0,
+            started_unix_ms: 0,
+            slots: None,
+            cpus: Vec::new(),
+            neighbour_workers: 0,
+            neighbour_memory: Bytes(0),
+            tree: Tree::default(),
+        };
+        fs::write(ledger.directory.join("next"), "{\"id\":").unwrap();
+        ledger.add(&lease, ledger.turnstile().unwrap()).unwrap();
+        fs::write(ledger.draft(1), "{\"id\":").unwrap();
+        assert_eq!(ledger.leases().unwrap(), [Arc::new(lease)]);
+        ledger.remove(1);
+        let left: Vec<_> = fs::read_dir(&ledger.directory).unwrap().map(|entry| entry.unwrap().file_name()).collect();
+        assert_eq!(left, ["last-id"]);
     }
 }

@@ -63,9 +63,9 @@ fn tear_down(tops: &[PathBuf]) -> Result<()> {
 
 /// A private daemon may have died between making a sandbox and telling us of it.
 fn end_own_leases() -> Result<()> {
-    let ledger = Ledger::open(&crate::private::state_directory())?;
+    let (ledger, own) = (Ledger::open(&crate::private::state_directory())?, Identity::own());
     // Newest first, since a job's sandbox encloses its attempt's.
-    for lease in ledger.leases()?.iter().rev().filter(|lease| Some(lease.owner) == Identity::own()) {
+    for lease in ledger.leases()?.iter().rev().filter(|lease| Some(lease.owner) == own) {
         lease.dismantle(Vec::new())?;
         ledger.remove(lease.id);
     }

@@ -84,13 +84,12 @@ impl Server {
             None => leases.iter().map(|lease| lease.id).max().unwrap_or(0) + 1,
         };
         plan(lease, host, &leases);
-        ledger.map_or(Ok(()), |ledger| ledger.write(lease))?;
-        drop(turnstile);
+        ledger.zip(turnstile).map_or(Ok(()), |(ledger, turnstile)| ledger.add(lease, turnstile))?;
 
         let planned = lease.tree.branches.len();
         lease.tree.make(host, &lease.cpus);
         match ledger {
-            Some(ledger) if lease.tree.branches.len() < planned => self.or_undo(lease, ledger.write(lease)),
+            Some(ledger) if lease.tree.branches.len() < planned => self.or_undo(lease, ledger.rewrite(lease)),
             _ => Ok(()),
         }
     }

@@ -175,7 +175,7 @@ impl Server {
         }
         if let Ok(ledger) = &self.ledger {
             // What could not be removed stays on record for a later sweep, but holds no slot.
-            let kept = trouble.is_some() && ledger.write(&Lease { slots: None, ..lease.clone() }).is_ok();
+            let kept = trouble.is_some() && ledger.rewrite(&Lease { slots: None, ..lease.clone() }).is_ok();
             if !kept {
                 ledger.remove(lease.id);
             }
