@@ -130,7 +130,7 @@ impl Driver<'_> {
             return Ok(());
         }
         match self.leased.daemon.stall(self.leased.sandbox.id, Span(length)) {
-            // The daemon lives. On v1, a cgroup with a quota that the command has just removed is in the way.
+            // The daemon lives. On v1, a nested run is in the way, or a cgroup with a quota that was just removed.
             Err(refusal) if !refusal.is::<std::io::Error>() => {
                 self.delivered.refusal.get_or_insert_with(|| {
                     format!("some stalls were refused ({refusal:#}), so there was less contention")

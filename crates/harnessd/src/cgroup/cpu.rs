@@ -1,19 +1,17 @@
 //! Quota, stalls, weights and cores.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 use harness_core::protocol::{Quota, Role};
 use harness_core::units::Span;
 
-use super::Cgroup;
 use super::tree::{Branch, Tree};
+use super::{Cgroup, gate};
 
 /// The least that the kernel grants: 1 ms in 1 s.
 const CLAMP: Quota = Quota { cpus: 0.001, period: Span::ms(1000) };
 pub const LONGEST_STALL: Duration = Duration::from_secs(60);
-/// On v1, a run and one nested in it can each get in the way of the other's write, but not this often in a row.
-const RACES: u32 = 5;
 
 /// The quota and the period in microseconds.
 fn microseconds(quota: Quota) -> (u64, u64) {
@@ -52,23 +50,12 @@ fn v1_cpus(cgroup: &Cgroup) -> Option<f64> {
 
 /// Sets the quota of the command and of each copy. On v1 that waits for an outer run's stall to end.
 pub fn set_quota(tree: &Tree, branch: &Branch, quota: Option<Quota>) -> Result<()> {
+    let _unstalled = if branch.v2 { Vec::new() } else { gate::wait_to_pass(branch, LONGEST_STALL)? };
     // v1 rejects a quota above an ancestor's. That one is tighter, and holds in any case.
-    let (clamps, steady): (Vec<_>, Vec<_>) = branch.top.ancestors().partition(|it| it.name() == "stall");
-    let quota = quota.filter(|quota| branch.v2 || steady.iter().filter_map(v1_cpus).all(|most| most >= quota.cpus));
+    let fits = |quota: &Quota| branch.top.ancestors().filter_map(|it| v1_cpus(&it)).all(|most| most >= quota.cpus);
+    let quota = quota.filter(|quota| branch.v2 || fits(quota));
     let cgroup = |role| if role == Role::Command { branch.work() } else { branch.group(role) };
-    let (start, mut races) = (Instant::now(), if branch.v2 || clamps.is_empty() { 0 } else { RACES });
-    let mut disturbed = false;
-    loop {
-        let outcome = tree.commands().try_for_each(|role| write_quota(&cgroup(role), branch.v2, quota));
-        // Even a write that succeeds in an outer stall is undone, when that puts back the quota that it displaced.
-        let stalled = !branch.v2 && clamps.iter().any(|clamp| v1_cpus(clamp).is_some());
-        disturbed |= stalled || outcome.is_err();
-        if !disturbed || (races == 0 && !stalled) || start.elapsed() > LONGEST_STALL {
-            return outcome;
-        }
-        races = races.saturating_sub(u32::from(!stalled));
-        std::thread::sleep(Duration::from_millis(1));
-    }
+    tree.commands().try_for_each(|role| write_quota(&cgroup(role), branch.v2, quota))
 }
 
 /// A stall's hold on the command and the burner.
@@ -76,22 +63,28 @@ pub fn set_quota(tree: &Tree, branch: &Branch, quota: Option<Quota>) -> Result<(
 pub struct Clamp {
     /// v1 also rejects a quota below a descendant's, so a nested run's quotas step aside for as long as the stall.
     displaced: Vec<(Cgroup, u64)>,
+    gates: gate::Held,
 }
 
 impl Clamp {
     pub fn close(&mut self, branch: &Branch) -> Result<()> {
-        let write = || write_quota(&branch.stall(), branch.v2, Some(CLAMP));
-        let mut displace_and_write = |_| {
-            for nested in branch.group(Role::Command).subtree() {
-                if v1_cpus(&nested).is_some_and(|cpus| cpus > CLAMP.cpus) {
-                    self.displaced.extend(nested.number("cpu.cfs_quota_us").map(|runtime| (nested.clone(), runtime)));
-                    let _ = write_quota(&nested, false, None);
-                }
-            }
-            write()
-        };
-        let closed = (0..RACES).fold(write(), |closed, _| closed.or_else(&mut displace_and_write));
+        let ready = if branch.v2 || !self.gates.is_empty() { Ok(()) } else { self.displace(branch) };
+        let closed = ready.and_then(|()| write_quota(&branch.stall(), branch.v2, Some(CLAMP)));
         closed.inspect_err(|_| drop(self.open(branch)))
+    }
+
+    fn displace(&mut self, branch: &Branch) -> Result<()> {
+        self.gates = gate::shut(branch)?;
+        let beneath = branch.group(Role::Command).subtree();
+        if beneath.len() > 1 {
+            // Of two stalls that overlap, the first to end could not put the quotas back.
+            self.gates.extend(gate::pass(branch)?);
+        }
+        for nested in beneath.into_iter().filter(|nested| v1_cpus(nested).is_some_and(|cpus| cpus > CLAMP.cpus)) {
+            self.displaced.extend(nested.number("cpu.cfs_quota_us").map(|runtime| (nested.clone(), runtime)));
+            let _ = write_quota(&nested, false, None);
+        }
+        Ok(())
     }
 
     pub fn open(&mut self, branch: &Branch) -> Result<()> {
@@ -100,6 +93,7 @@ impl Clamp {
             // Fails if that run has ended.
             let _ = nested.write("cpu.cfs_quota_us", runtime);
         }
+        self.gates.clear();
         opened
     }
 }

@@ -112,7 +112,7 @@ fn limit_io(tree: &Tree, branch: &Branch, limits: Io) -> Result<(), Obstacle> {
     })
 }
 
-/// Lifts the quota and the IO limits.
+/// Lifts the quota and the IO limits. Blocks.
 pub fn lift(tree: &Tree) {
     // Each write fails only where the limit could never be set.
     if let Some(branch) = tree.with(Controller::Cpu) {

@@ -2,6 +2,7 @@
 
 pub mod counters;
 pub mod cpu;
+mod gate;
 pub mod host;
 pub mod io;
 pub mod limits;

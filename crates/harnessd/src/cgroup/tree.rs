@@ -81,6 +81,9 @@ impl Branch {
         let enable = |cgroup: &Cgroup| if self.v2 { cgroup.enable(&self.controllers) } else { Ok(()) };
         enable(&self.top)?;
         levels.iter().try_for_each(|level| level.make().and_then(|()| enable(level)))?;
+        if self.has_levels() && !self.v2 {
+            super::gate::make(self)?;
+        }
         for &role in roles.iter().filter(|_| !self.is_flat()) {
             self.group(role).make()?;
             if self.leaf(role) != self.group(role) {

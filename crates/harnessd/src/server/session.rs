@@ -132,7 +132,10 @@ impl Session {
                 let live = self.find(id)?;
                 return Ok(Response::Counters { counters: lock(&live.meter).sample(&live.lease.tree) });
             }
-            Request::Lift { id } => self.find(id)?.lift(),
+            Request::Lift { id } => {
+                let live = self.find(id)?;
+                tokio::task::spawn_blocking(move || live.lift()).await?;
+            }
             Request::Destroy { id } => {
                 // Ending one twice is no error: `stop` may have come first.
                 if let Ok(live) = self.find(id) {

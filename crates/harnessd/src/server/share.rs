@@ -22,10 +22,10 @@ impl Share {
     pub async fn turn(&self, request: &Request) -> Option<SemaphorePermit<'_>> {
         use Request::*;
         let permit = match request {
-            Settle | Create { .. } | Place { .. } | Destroy { .. } | StartJob { .. } | Processes { .. } | List => {
-                return self.slow.acquire().await.ok();
+            Hello { .. } | Stall { .. } | Sample { .. } | WaitTurn { .. } | Stop { .. } => {
+                self.quick.acquire().await.ok()
             }
-            _ => self.quick.acquire().await.ok(),
+            _ => return self.slow.acquire().await.ok(),
         };
         // Timers and other users come between any two.
         tokio::task::yield_now().await;

@@ -2,5 +2,6 @@
 
 mod hostile;
 mod jobs;
+mod nested;
 mod sandboxes;
 mod support;

@@ -1,17 +1,13 @@
 use std::os::unix::process::ExitStatusExt;
 
 use harness_core::profile::Io;
-use harness_core::protocol::{Member, Quota, Role, Sandbox, SandboxSpec};
+use harness_core::protocol::{Member, Role, Sandbox, SandboxSpec};
 use harness_core::record::Limit;
 use harness_core::units::{Bytes, Rate, Span};
 use harnessd::client::Daemon;
 use nix::sys::signal::Signal;
 
-use crate::support::{SPIN, Service, Waiting, is_gone, sandbox, until};
-
-fn quota(cpus: f64) -> Option<Quota> {
-    Some(Quota { cpus, period: Span::ms(100) })
-}
+use crate::support::{SPIN, Service, Waiting, is_gone, quota, sandbox, until};
 
 #[test]
 fn a_quota_can_be_set_later_and_throttles() {

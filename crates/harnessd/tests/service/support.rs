@@ -6,7 +6,8 @@ use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
-use harness_core::protocol::{Member, Request, Response, Role, Sandbox, SandboxSpec, VERSION};
+use harness_core::protocol::{Member, Quota, Request, Response, Role, Sandbox, SandboxSpec, VERSION};
+use harness_core::units::Span;
 use harnessd::client::Daemon;
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
@@ -144,6 +145,10 @@ pub fn sandbox(daemon: &Daemon, spec: SandboxSpec) -> Option<Sandbox> {
     // Past the test runner's capture.
     let _ = writeln!(std::io::stderr(), "SKIPPED {}: {}", std::thread::current().name().unwrap(), missing.cause);
     None
+}
+
+pub fn quota(cpus: f64) -> Option<Quota> {
+    Some(Quota { cpus, period: Span::ms(100) })
 }
 
 /// Waits for a state of the kernel that nothing signals.
