@@ -6,7 +6,10 @@ pub mod points;
 pub mod profile;
 pub mod protocol;
 pub mod record;
+pub mod secrets;
+pub mod source;
 pub mod stats;
+pub mod study;
 pub mod text;
 pub mod units;
 

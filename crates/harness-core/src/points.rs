@@ -7,9 +7,13 @@ use crate::units::Span;
 
 /// The file that a runner's hook appends to as each test begins and ends.
 ///
-/// A line is `B` or `E`, then the JSON array `[file, name]`. The test's own
-/// thread writes it with one `pwrite` at [`MARK_OFFSET`]. The file is opened
-/// for appending, so the offset only tells the tracer to look.
+/// A line is `B` (begins), `E` (ends) or `F` (ends, and has failed), then the JSON array `[file, name]`. The test's own
+/// thread writes it with one `pwrite` at [`MARK_OFFSET`]. The file is opened for appending, so the offset only tells
+/// the tracer to look.
+///
+/// During a [`crate::study::Study`], any thread may write two more kinds of line in the same way. `P` and
+/// `["line", place]` or `["clock", place]` is a point, at which the tracer may hold the thread. `N` and `[name]` gives
+/// the name by which the thread's runtime knows it.
 pub const MARKS_ENV: &str = "HARNESS_MARKS";
 pub const MARK_OFFSET: u64 = 0x4841_524B;
 
@@ -22,15 +26,22 @@ pub const ANY: &str = "*";
 pub enum Mark {
     Begin(TestId),
     End(TestId),
+    /// The end of a test that has failed.
+    Failed(TestId),
+    Point(PointKind, String),
+    ThreadName(String),
 }
 
 impl Mark {
     pub fn parse(line: &[u8]) -> Option<Self> {
-        let (edge, id) = line.split_first()?;
-        let (file, name) = serde_json::from_slice(id).ok()?;
-        match edge {
-            b'B' => Some(Self::Begin(TestId { file, name })),
-            b'E' => Some(Self::End(TestId { file, name })),
+        let (letter, array) = line.split_first()?;
+        let test = || serde_json::from_slice(array).ok().map(|(file, name)| TestId { file, name });
+        match letter {
+            b'B' => test().map(Self::Begin),
+            b'E' => test().map(Self::End),
+            b'F' => test().map(Self::Failed),
+            b'P' => serde_json::from_slice(array).ok().map(|(kind, place)| Self::Point(kind, place)),
+            b'N' => serde_json::from_slice(array).ok().map(|(name,)| Self::ThreadName(name)),
             _ => None,
         }
     }
@@ -53,6 +64,16 @@ pub enum PointKind {
     Notify,
     /// It has finished an fsync.
     Fsync,
+    /// It is about to open, read, write, rename, remove or look at a file.
+    File,
+    /// It has made any other system call, such as `listen` or a write to an eventfd.
+    Call,
+    /// It sends on a connection. A hold keeps back the bytes, and the thread runs on.
+    Connection,
+    /// It is at a line of the project's source where it hands over to another thread, or could lose its core to one.
+    Line,
+    /// It has read a clock.
+    Clock,
 }
 
 /// Keeps one thread waiting at some of its scheduling points.

@@ -7,6 +7,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use crate::profile::Profile;
+use crate::source::Explanation;
 use crate::stats::Tally;
 
 /// A test's identity across attempts.
@@ -323,12 +324,29 @@ pub struct Finding {
     pub test: TestId,
     /// The cause in one sentence.
     pub sentence: String,
-    /// The shortest delay that broke it; `None` where steady load did.
+    /// The shortest delay that was seen to break it; `None` where steady load did.
     pub margin_ms: Option<f64>,
+    /// The delay was shrunk, so `margin_ms` is its margin. Otherwise the margin is at most that.
+    #[serde(default)]
+    pub shrunk: bool,
+    #[serde(default)]
+    pub explanation: Option<Explanation>,
     pub with_delay: Tally,
     pub without_delay: Tally,
     /// The conditions that reproduce it.
     pub profile: Profile,
+}
+
+/// How much delay a test can take, as far as a hunt knows.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Margin {
+    /// It fails from this many milliseconds on; the delay was shrunk.
+    Measured(f64),
+    /// It failed under this many, and less was not tried.
+    AtMost(f64),
+    /// In an undelayed attempt, another thread's work ended this long before a timer of the test's did.
+    Predicted(f64),
 }
 
 /// What `hunt` or `verify` concluded.
@@ -340,6 +358,12 @@ pub struct Conclusion {
     pub findings: Vec<Finding>,
     /// Tests that fail with no contention, and how often.
     pub fail_idle: Vec<(TestId, Tally)>,
+    /// Smallest first.
+    pub margins: Vec<(TestId, Margin)>,
+    /// Tests that can race and that the hunt did not get to delay.
+    pub unreached: Vec<TestId>,
+    /// From `verify --before`: the failures under the saved conditions, of the old code and of the new.
+    pub before_and_after: Option<(Tally, Tally)>,
     /// Further lines: what was covered, what was left out and why.
     pub details: Vec<String>,
 }

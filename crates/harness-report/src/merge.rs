@@ -98,6 +98,7 @@ fn conclude(parts: &[Summary]) -> Conclusion {
         findings,
         fail_idle: fail_idle.into_iter().collect(),
         details,
+        ..Conclusion::default()
     }
 }
 

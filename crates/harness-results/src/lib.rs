@@ -4,8 +4,10 @@ mod console;
 mod hooks;
 mod journal;
 mod junit;
+mod jvm;
 mod ledger;
 mod reports;
+mod study;
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
@@ -15,6 +17,8 @@ use std::path::{Path, PathBuf};
 
 use harness_core::points::MARKS_ENV;
 use harness_core::record::{TestId, TestResult};
+use harness_core::source::Activity;
+use harness_core::study::Study;
 
 pub use crate::console::Scanner;
 use crate::console::{Seen, Shared};
@@ -36,11 +40,14 @@ pub struct Results {
     pub tests: Vec<TestResult>,
     /// Reports that were missing, truncated or malformed.
     pub problems: Vec<String>,
+    /// Empty unless a [`Study`] asked for them.
+    pub activities: Vec<Activity>,
 }
 
 /// Gathers the results of one attempt.
 pub struct Collector {
     hooks: Hooks,
+    folder: PathBuf,
     marks: PathBuf,
     journal: Journal,
     reports: Reports,
@@ -57,6 +64,7 @@ impl Collector {
         let journal = Journal::create(&folder.join("journal"))?;
         Ok(Self {
             hooks,
+            folder,
             marks,
             journal,
             reports: Reports::before_attempt(&cwd, junit_globs)?,
@@ -70,9 +78,15 @@ impl Collector {
         self.hooks.focus(files)
     }
 
+    /// Asks the hooks for source lines. Only for an attempt that is traced, and before [`Self::inject`].
+    pub fn study(&self, study: &Study) -> io::Result<()> {
+        study::install(&self.folder, study)
+    }
+
     pub fn inject(&self, argv: &[OsString], env: &BTreeMap<OsString, OsString>) -> Injection {
         self.seen.lock().cargo.expect_exact_names(argv);
         let mut variables = if console::is_runner(argv) { Hooks::silence() } else { self.hooks.variables(env) };
+        variables.extend(jvm::variables(&self.folder, env));
         variables.push((MARKS_ENV.into(), self.marks.clone().into()));
         variables.push(console::go::defeat_cache(env));
         Injection { argv: console::go::uncached(argv, env), env: variables }
@@ -103,6 +117,6 @@ impl Collector {
         if go_cached {
             problems.push("go test replayed a cached result and ran nothing for it; add -count=1".into());
         }
-        Results { tests: ledger.close(started_unix_ms), problems }
+        Results { tests: ledger.close(started_unix_ms), problems, activities: study::activities(&self.folder) }
     }
 }

@@ -24,6 +24,8 @@ impl Search {
             test: test.clone(),
             sentence,
             margin_ms,
+            shrunk: proof.margin_ms.is_some(),
+            explanation: None,
             with_delay: proof.with,
             without_delay: proof.without,
             profile,
@@ -79,7 +81,7 @@ impl Search {
             }
             (found, _) => (format!("reproduced {} in {attempts}", count(found, "flaky test")), 1),
         };
-        (Conclusion { headline, findings, fail_idle, details }, status)
+        (Conclusion { headline, findings, fail_idle, details, ..Conclusion::default() }, status)
     }
 
     fn coverage(&self, findings: &[Finding]) -> Vec<String> {

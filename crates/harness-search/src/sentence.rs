@@ -51,7 +51,7 @@ fn clause(test: &TestId, hold: &Hold, points: Option<&ThreadPoints>) -> String {
         Some(PointKind::Wake) => format!("wakes {late} late"),
         Some(PointKind::Notify) => format!("pauses {late} after it writes to or wakes a peer"),
         Some(PointKind::Fsync) => format!("returns {late} late from fsync"),
-        Some(PointKind::Poll) | None => format!("runs {late} late"),
+        _ => format!("runs {late} late"),
     };
     let when = match (point, &hold.test) {
         (_, Some(other)) if other != test => format!(" during `{}`", other.name),

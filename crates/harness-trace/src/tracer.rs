@@ -279,7 +279,8 @@ impl Tracer {
         let (owner, now) = (self.thread(tid)?.identity, self.start.elapsed());
         let ended = match Mark::parse(&line)? {
             Mark::Begin(test) => self.scopes.begin(test, owner, now),
-            Mark::End(test) => self.scopes.end(&test, now),
+            Mark::End(test) | Mark::Failed(test) => self.scopes.end(&test, now),
+            Mark::Point(..) | Mark::ThreadName(_) => Vec::new(),
         };
         self.report(ended);
         Some(())

@@ -85,6 +85,8 @@ pub fn finding(test: &str, margin_ms: f64) -> Finding {
         test: id(test),
         sentence: format!("a stall of {margin_ms} ms breaks it"),
         margin_ms: Some(margin_ms),
+        shrunk: true,
+        explanation: None,
         with_delay: Tally { failures: 5, attempts: 5 },
         without_delay: Tally { failures: 0, attempts: 5 },
         profile: Profile::default(),

@@ -84,8 +84,8 @@ impl Target {
             self.marked = true;
             match Mark::parse(&std::mem::take(&mut self.line)) {
                 Some(Mark::Begin(test)) => self.running.push(test),
-                Some(Mark::End(test)) => self.running.retain(|running| *running != test),
-                None => {}
+                Some(Mark::End(test) | Mark::Failed(test)) => self.running.retain(|running| *running != test),
+                _ => {}
             }
         }
     }

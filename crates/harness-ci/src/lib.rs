@@ -1,0 +1,1 @@
+//! CI logs, changed tests and annotations.

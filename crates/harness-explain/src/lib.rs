@@ -1,0 +1,1 @@
+//! Names the source lines of a race.

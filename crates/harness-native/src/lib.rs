@@ -1,0 +1,1 @@
+//! Marks, hand-overs and stacks in Go, Rust and C programs.
