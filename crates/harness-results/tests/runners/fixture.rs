@@ -149,7 +149,9 @@ impl Run {
         expected.sort();
         assert_eq!(actual, expected, "{}", self.console);
         for mark in self.marks.lines().filter(|line| line.starts_with(['B', 'E'])) {
-            let (Mark::Begin(id) | Mark::End(id)) = Mark::parse(mark.as_bytes()).unwrap();
+            let Some(Mark::Begin(id) | Mark::End(id) | Mark::Failed(id)) = Mark::parse(mark.as_bytes()) else {
+                panic!("not a test's mark: {mark}")
+            };
             assert!(self.tests.iter().any(|test| test.id == id), "{mark} is of no reported test");
         }
         self
