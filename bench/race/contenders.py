@@ -1,4 +1,4 @@
-"""The contenders. Each runs a command over and over until its lane says to stop."""
+"""The contenders that only have to make a test fail once. Each runs a command over and over until told to stop."""
 
 import itertools
 import math
@@ -14,10 +14,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from quota import under_quota
+from repeats import repeating
 
 CORES = len(os.sched_getaffinity(0))
 REALISM_BOUND = 0.7
-SAVED = "saved.toml"
+MOST_REPEATS = 1 << 20
 SHAKER_SETTINGS = [(2, 2, 21), (1, 58, 33), (1, 61, 73), (1, 34, 37)]
 
 Process = subprocess.Popen[bytes]
@@ -117,26 +118,30 @@ def sigstop(lane: Lane) -> None:
                 gap = least_gap + random.uniform(0, length)
 
 
-def harness(*arguments: str) -> Callable[[Lane], None]:
-    def contend(lane: Lane) -> None:
-        argv = [lane.harnessctl, *arguments, "--budget", f"{lane.seconds}s", "--", *lane.command]
-        argv = [word.replace("{saved}", str(lane.folder / SAVED)) for word in argv]
-        with lane.running(argv, end_with=signal.SIGTERM) as process:
+def repeats(lane: Lane) -> None:
+    """Repeats the test inside its runner. The count doubles while attempts are short enough to end in time."""
+    count = 4
+    while not lane.over.is_set():
+        started = time.monotonic()
+        with lane.running(repeating(lane.command, count, Path(lane.cwd), lane.folder)) as process:
             lane.wait(process)
+        if time.monotonic() - started < lane.seconds / 8:
+            count = min(2 * count, MOST_REPEATS)
 
-    return contend
+
+def ci_saturated(lane: Lane) -> None:
+    argv = [lane.harnessctl, "run", "--profile", "ci-saturated", "--until-fail", "--budget", f"{lane.seconds}s"]
+    with lane.running([*argv, "--", *lane.command], end_with=signal.SIGTERM) as process:
+        lane.wait(process)
 
 
 PEERS: dict[str, Callable[[Lane], None]] = {
     "rerun": rerun,
+    "repeats": repeats,
     "parallel": parallel,
     "stress-ng": stress_ng,
     "shaker": shaker,
     "quota": quota,
     "sigstop": sigstop,
 }
-OURS = {
-    "ci-saturated": harness("run", "--profile", "ci-saturated", "--until-fail"),
-    "hunt": harness("hunt", "--save", "{saved}"),
-}
-CONTENDERS = PEERS | OURS
+CONTENDERS = PEERS | {"ci-saturated": ci_saturated}

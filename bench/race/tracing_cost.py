@@ -1,26 +1,24 @@
 #!/usr/bin/env python3
-"""How much does tracing with no hold slow each case? CASES is as for race.py."""
+"""How much does tracing with no hold slow each case? CASES is a list that bench/corpus/corpus.py printed."""
 
 import argparse
 import json
-import os
 import statistics
 import subprocess
 import tempfile
 from pathlib import Path
-from typing import Any
 
-from race import HARNESSCTL, read_cases
+from cases import HARNESSCTL, Case, read_cases
 
 # A hold that names no process makes `run` trace and count every point, start-up included.
 PROFILES = {"plain": "", "traced": '[[hold]]\nprocess = "none"\nthread = "none"\ndelay = "1ms"\n'}
 
 
-def duration_ms(harnessctl: Path, case: dict[str, Any], profile: Path) -> float:
+def duration_ms(harnessctl: Path, case: Case, profile: Path) -> float:
     report = profile.with_suffix(".json")
-    env = os.environ | case["env"] | {"XDG_STATE_HOME": str(profile.parent)}
-    argv: list[str | Path] = [harnessctl, "run", "--profile", profile, "--json", report, "--", *case["command"]]
-    subprocess.run(argv, cwd=case["cwd"], env=env, stdin=subprocess.DEVNULL, capture_output=True, check=False)
+    env = case.environment(profile.parent)
+    argv: list[str | Path] = [harnessctl, "run", "--profile", profile, "--json", report, "--", *case.command]
+    subprocess.run(argv, cwd=case.cwd, env=env, stdin=subprocess.DEVNULL, capture_output=True, check=False)
     return float(json.loads(report.read_text())["attempts"][0]["duration_ms"])
 
 
@@ -42,7 +40,8 @@ def main() -> None:
             ]
             plain, traced = (statistics.median(times) for times in zip(*pairs, strict=True))
             slowdowns.append(traced / plain - 1)
-            print(f"| {case['id']} | {plain:.0f} ms | {traced:.0f} ms | {slowdowns[-1]:.0%} |", flush=True)
+            if not case.sealed:
+                print(f"| {case.id} | {plain:.0f} ms | {traced:.0f} ms | {slowdowns[-1]:.0%} |", flush=True)
     print(f"\nMedian {statistics.median(slowdowns):.0%}, worst {max(slowdowns):.0%}")
 
 

@@ -1,40 +1,59 @@
 #!/usr/bin/env python3
-"""Does `verify` fail each unfixed test and pass its fixed twin?
+"""Does `verify` accept real fixes, and nothing else?
 
-OUT holds the profiles that `race.py --replays` saved. The twins of the case NAME-flaky are the other cases whose id
-starts with NAME-: a control must be found fixed, and any other must not.
+For each case that race.py answered in OUT, it runs `verify` with the saved profile on the unchanged test and on its
+twin, which is the same test after its upstream fix. For sealed cases only totals are printed.
 """
 
-import argparse
-import os
-import subprocess
+import statistics
 import sys
-from pathlib import Path
+from collections import Counter, defaultdict
 
-from contenders import SAVED
-from race import HARNESSCTL, read_cases
+from answer import Ended, run_harnessctl
+from cases import by_set, choose, new_parser, twin_of
+from results import first_answer
+
+SUBJECTS = {"flaky": "unchanged", "hidden": "race only hidden", "control": "real fix"}
+VERDICTS = {0: "fixed", 1: "not fixed", 3: "inconclusive"}
+
+
+def verdict(ended: Ended) -> str:
+    return VERDICTS.get(ended.status, "error")
+
+
+def print_table(name: str, ends: dict[str, list[Ended]]) -> None:
+    columns = [*VERDICTS.values(), "error"]
+    print(f"\n## {name}\n\n| Code | {' | '.join(columns)} | Median time |\n|---|{'---|' * (len(columns) + 1)}")
+    for kind, subject in SUBJECTS.items():
+        if ends[kind]:
+            counts = Counter(map(verdict, ends[kind]))
+            median = statistics.median(ended.seconds for ended in ends[kind])
+            print(f"| {subject} | {' | '.join(str(counts[column]) for column in columns)} | {median:.1f} s |")
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("cases", type=Path, metavar="CASES")
-    parser.add_argument("out", type=lambda path: Path(path).resolve(), metavar="OUT")
-    parser.add_argument("--case", action="append", help="default: all")
-    parser.add_argument("--harnessctl", type=Path, default=HARNESSCTL)
+    parser = new_parser(__doc__)
+    parser.add_argument("--seconds", type=float, default=120, help="the budget of each `verify`")
     args = parser.parse_args()
-    cases = [case for case in read_cases(args.cases) if case["id"] in (args.case or [case["id"]])]
-    wrong = 0
-    for profile in sorted(args.out.glob(f"hunt/*-flaky.1/{SAVED}")):
-        for case in (case for case in cases if case["id"].startswith(profile.parent.name.removesuffix("flaky.1"))):
-            argv = [args.harnessctl.resolve(), "verify", "--profile", profile, "--", *case["command"]]
-            env = os.environ | case["env"] | {"XDG_STATE_HOME": str(args.out / "state")}
-            done = subprocess.run(argv, cwd=case["cwd"], env=env, capture_output=True, text=True, check=False)
-            (profile.parent / f"verify-{case['id']}.txt").write_text(done.stderr)
-            right = done.returncode == (0 if case["kind"] == "control" else 1)
-            wrong += not right
-            verdict = next(line for line in reversed(done.stderr.splitlines()) if line.startswith("harness: "))
-            print(f"{'right' if right else 'WRONG'} {case['id']}: {verdict.removeprefix('harness: ')}", flush=True)
-    sys.exit(wrong > 0)
+    chosen, every = choose(parser, args, "flaky")
+    wrongly_fixed = 0
+    for name, cases in by_set(chosen).items():
+        ends: dict[str, list[Ended]] = defaultdict(list)
+        for case in cases:
+            if not (trial := first_answer(args.out, case)):
+                continue
+            for subject in filter(None, (case, twin_of(case, every))):
+                argv = [args.harnessctl, "verify", "--profile", trial.profile, "--budget", f"{args.seconds:g}s"]
+                log = trial.folder / f"verify-{subject.id}.txt"
+                log.unlink(missing_ok=True)
+                ended = run_harnessctl(argv, subject, args.out, log, args.seconds)
+                ends[subject.kind].append(ended)
+                wrong = ended.status == 0 and subject.kind != "control"
+                wrongly_fixed += wrong
+                case.show(f"{SUBJECTS[subject.kind]}: {'WRONGLY ' * wrong}{verdict(ended)} in {ended.seconds:.1f} s")
+        print_table(name, ends)
+    print(f"\nWrongly called fixed: {wrongly_fixed}")
+    sys.exit(wrongly_fixed > 0)
 
 
 if __name__ == "__main__":
