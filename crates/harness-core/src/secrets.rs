@@ -1,1 +1,0 @@
-//! Masks secrets in text before it is stored.
