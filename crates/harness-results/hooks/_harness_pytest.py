@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import os
+import sys
 import time
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from pluggy import HookimplMarker
@@ -13,10 +16,12 @@ if TYPE_CHECKING:
     from collections.abc import Generator
 
     import pytest
+    from pluggy import Result
 
 HOOKS = os.path.dirname(__file__)
 MARK_OFFSET = 0x4841524B
 MESSAGE_LIMIT = 8000
+NO_TESTS_COLLECTED = 5
 hookimpl = HookimplMarker("pytest")
 
 
@@ -29,6 +34,7 @@ class Journal:
         self.encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
         self.epoch = time.time() - self.clock(self.monotonic)
         self.marks = os.environ.get("HARNESS_MARKS", "")
+        self.study = sys.modules.get("_harness_study")
 
     def append(self, path: str, line: str, offset: int) -> None:
         """No descriptor stays open, since a test may count them or close them all."""
@@ -44,6 +50,21 @@ class Journal:
     def mark(self, edge: str, test: tuple[str, str]) -> None:
         self.append(self.marks, edge + self.encode(test), MARK_OFFSET)
 
+    def tell_study(self, edge: str, test: tuple[str, str]) -> None:
+        if self.study:
+            with contextlib.suppress(Exception):
+                self.study.on_mark(edge, test)
+
+    def begin(self, test: tuple[str, str]) -> None:
+        self.record(test, "began")
+        self.mark("B", test)
+        self.tell_study("B", test)
+
+    def end(self, test: tuple[str, str], failed: bool) -> None:
+        edge = "F" if failed else "E"
+        self.tell_study(edge, test)
+        self.mark(edge, test)
+
     def record(self, test: tuple[str, str], step: str, message: str | None = None) -> None:
         at = (self.epoch + self.clock(self.monotonic)) * 1000
         event = {"file": test[0], "name": test[1], "step": step, "at": at, "message": message}
@@ -58,7 +79,7 @@ def describe(report: pytest.TestReport | pytest.CollectReport) -> str:
     return f"{headline[: MESSAGE_LIMIT // 2]}\n{text[-MESSAGE_LIMIT // 2 :]}".strip()
 
 
-def path_of(item: pytest.Item) -> str:
+def path_of(item: pytest.Item | pytest.File) -> str:
     return str(getattr(item, "path", None) or item.fspath)
 
 
@@ -93,6 +114,7 @@ class Reporter:
         self.ids: dict[pytest.Item, tuple[str, str]] = {}
         self.running: tuple[str, str] | None = None
         self.ending: str | None = None
+        self.failed = False
 
     def identify(self, nodeid: str) -> tuple[str, str]:
         return os.path.relpath(os.path.join(self.rootdir, nodeid.partition("::")[0]), self.root), name_of(nodeid)
@@ -111,21 +133,16 @@ class Reporter:
         elif report.skipped:
             self.journal.record(self.identify(report.nodeid), "skipped")
 
-    @hookimpl(trylast=True)
-    def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
-        """While a hunt replays a failure, only some of the suite's files need to run."""
-        if os.path.exists(HOOKS + "/focus.json"):
-            with open(HOOKS + "/focus.json", "rb") as focus:
-                files = set(json.load(focus))
-            # With no test left, pytest would fail and break a chained script.
-            items[:] = [item for item in items if path_of(item) in files] or items
-
     def pytest_collection_finish(self, session: pytest.Session) -> None:
+        if not self.ids:
+            self.name_tests(session.items)
+
+    def name_tests(self, items: list[pytest.Item]) -> None:
         # Paths are worked out now, before a test can mock os.path; outside the rootdir, a node id has none.
-        paths = [path_of(item) for item in session.items]
+        paths = [path_of(item) for item in items]
         relative = {path: os.path.relpath(path, self.root) for path in set(paths)}
         uses: dict[tuple[str, str], int] = {}
-        for item, path in zip(session.items, paths):
+        for item, path in zip(items, paths):
             test = relative[path], name_of(item.nodeid)
             uses[test] = uses.get(test, 0) + 1
             self.ids[item] = test if uses[test] == 1 else (test[0], f"{test[1]} #{uses[test]}")
@@ -133,11 +150,10 @@ class Reporter:
     @hookimpl(hookwrapper=True)
     def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, object, None]:
         test = self.running = self.ids.get(item) or self.identify(item.nodeid)
-        self.ending = None
-        self.journal.record(test, "began")
-        self.journal.mark("B", test)
+        self.ending, self.failed = None, False
+        self.journal.begin(test)
         yield
-        self.journal.mark("E", test)
+        self.journal.end(test, self.failed)
         if self.ending:
             self.journal.record(test, self.ending)
         self.running = None
@@ -149,17 +165,73 @@ class Reporter:
         test = self.running or self.identify(report.nodeid)
         if report.failed:
             self.journal.record(test, "failed", describe(report))
-            self.ending = "failed"
+            self.ending, self.failed = "failed", True
         elif str(report.outcome) == "rerun":
             self.journal.record(test, "retrying", describe(report))
-            self.ending = None
+            self.ending, self.failed = None, True
         elif hasattr(report, "context"):
             pass  # A subtest that passes or skips says nothing of its test.
         elif report.skipped or report.when == "call":
             self.ending = report.outcome
 
 
+class Focus:
+    """While a failure is replayed, only a part of the suite needs to run. focus.rs then writes `focus.json`."""
+
+    def __init__(self, reporter: Reporter) -> None:
+        self.reporter = reporter
+        with open(HOOKS + "/focus.json", "rb") as file:
+            focus = json.load(file)
+        self.files = set(focus["files"])
+        self.tests = {(test["file"], test["name"]) for test in focus["tests"]}
+        self.repeats = focus["repeats"] if self.tests else 0
+        self.repeating = False
+
+    @hookimpl(hookwrapper=True)
+    def pytest_collect_file(self, parent: pytest.Collector) -> Generator[None, Result[list[pytest.File]], None]:
+        """The other files are not even imported."""
+        outcome = yield
+        if not outcome.excinfo:
+            files = outcome.get_result()
+            files[:] = [file for file in files if self.wants_file(file) or self.must_collect(file)]
+
+    def must_collect(self, file: pytest.File) -> bool:
+        """pytest fails without a file that the command names. Before 8, it finds a package by its __init__.py."""
+        path = path_of(file)
+        return path.endswith("/__init__.py") or file.session.isinitpath(Path(path))
+
+    def wants_file(self, node: pytest.Item | pytest.File) -> bool:
+        return os.path.realpath(path_of(node)) in self.files
+
+    @hookimpl(trylast=True)
+    def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
+        self.reporter.name_tests(items)
+        ids = self.reporter.ids
+        items[:] = [item for item in items if self.wants_file(item) and (not self.tests or ids[item] in self.tests)]
+
+    @hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, object, None]:
+        if not self.repeating:
+            self.repeating = True
+            for _ in range(self.repeats):
+                # With its parent as the next item, only the test's own fixtures are torn down.
+                item.ihook.pytest_runtest_protocol(item=item, nextitem=item.parent)
+                # A method gets a new instance of its class.
+                if vars(item).pop("_instance", None) is not None:
+                    vars(item)["_obj"] = None
+            self.repeating = False
+        yield
+
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        # An earlier runner in a chained script may have none of the tests, and must still pass.
+        if session.exitstatus == NO_TESTS_COLLECTED:
+            session.exitstatus = 0
+
+
 def pytest_configure(config: pytest.Config) -> None:
     # A session that a test runs in this process finds the variable gone. Before pytest 6.1 there is no rootpath.
     if os.environ.get("HARNESS_HOOKS") == HOOKS and hasattr(config, "rootpath"):
-        config.pluginmanager.register(Reporter(config), "harness-reporter")
+        reporter = Reporter(config)
+        config.pluginmanager.register(reporter, "harness-reporter")
+        if os.path.exists(HOOKS + "/focus.json"):
+            config.pluginmanager.register(Focus(reporter), "harness-focus")

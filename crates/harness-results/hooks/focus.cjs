@@ -1,30 +1,36 @@
-// While a hunt replays a failure, only some of the suite's files need to run. `focus.json` then lists them.
+// While a failure is replayed, only a part of the suite needs to run. focus.rs then writes `focus.json`.
 'use strict';
 
 const { existsSync, readFileSync } = require('node:fs');
 
-const list = `${__dirname}/focus.json`;
+/** @typedef {import('./journal.cjs').Id} Id */
+
+const path = `${__dirname}/focus.json`;
 /**
- * Absolute paths; `undefined` means all.
- * @type {string[] | undefined}
+ * The files are absolute paths. An empty list means all.
+ * @type {{ files: string[], tests: Id[], repeats: number }}
  */
-const files = existsSync(list) ? JSON.parse(readFileSync(list, 'utf8')) : undefined;
+const { files, tests, repeats } = existsSync(path)
+  ? JSON.parse(readFileSync(path, 'utf8'))
+  : { files: [], tests: [], repeats: 0 };
 
-/** @param {string | undefined} path */
-const wants = (path) => !files || !path || files.includes(path);
+const isSet = files.length > 0;
 
-/** @param {string} path */
-const asPattern = (path) => path.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&');
+/** @param {string | undefined} file */
+const wantsFile = (file) => !isSet || !file || files.includes(file);
 
 /**
- * Names the files on the runner's command line. An earlier runner in a chain may have none of them, and must still pass.
- * @param {string} passWithNoTests
- * @param {(path: string) => string} spell
+ * How many times a test is to run.
+ * @param {string | undefined} file
+ * @param {Id} id
  */
-function addArguments(passWithNoTests, spell) {
-  if (!files) return;
-  if (!process.argv.some((word) => /^--pass-?with-?no-?tests/i.test(word))) process.argv.push(passWithNoTests);
-  process.argv.push(...files.map(spell));
+function runs(file, id) {
+  if (!wantsFile(file)) return 0;
+  if (tests.length === 0) return 1;
+  return tests.some((test) => test.file === id.file && test.name === id.name) ? 1 + repeats : 0;
 }
 
-module.exports = { addArguments, asPattern, wants };
+/** @param {Id} id A suite, or a test with subtests. */
+const wantsAnyIn = (id) => tests.some((test) => test.file === id.file && test.name.startsWith(`${id.name} > `));
+
+module.exports = { files, isSet, repeats, runs, wantsAnyIn, wantsFile };

@@ -11,8 +11,18 @@ const modules = /** @type {any} */ (require('node:module').prototype);
  */
 const firstOf = ([error]) => (Array.isArray(error) ? error[0] : error);
 
-/** @param {(titles: string[]) => journal.Id} identify @param {any} environment */
-function eventHandler(identify, environment) {
+/**
+ * A copy of a test that has not run yet, with lists of its own for its errors.
+ * @param {any} test
+ */
+function copyOf(test) {
+  const copy = { ...test, errors: [], retryReasons: [] };
+  if (test.unhandledRejectionErrorByPromise) copy.unhandledRejectionErrorByPromise = new Map();
+  return copy;
+}
+
+/** @param {string} path @param {(titles: string[]) => journal.Id} identify @param {any} environment */
+function eventHandler(path, identify, environment) {
   const unique = journal.numbering();
   /**
    * The tests whose last word is not written yet.
@@ -29,14 +39,49 @@ function eventHandler(identify, environment) {
     }
   }
 
+  /** Skips what is out of focus, and adds copies of what is to repeat. @param {any} block */
+  function narrow(block) {
+    block.children = block.children.flatMap((/** @type {any} */ child) => {
+      const id = ids.get(child);
+      if (!id) {
+        narrow(child);
+        return [child];
+      }
+      const runs = focus.runs(path, id);
+      if (runs === 0) child.mode = 'skip';
+      if (runs <= 1) return [child];
+      child.concurrent = false;
+      const copies = Array.from({ length: runs - 1 }, () => copyOf(child));
+      for (const copy of copies) ids.set(copy, id);
+      return [child, ...copies];
+    });
+  }
+
+  /** @type {Set<any>} */
+  const running = new Set();
+  /** @type {Map<journal.Id, [string, number][]>} */
+  const snapshotCounts = new Map();
+
+  /** Jest numbers a test's snapshots as it meets them, so a repeat would write new ones. @param {journal.Id} id */
+  function rewindSnapshots(id) {
+    const counts = environment.global[Symbol.for('$$jest-matchers-object')]?.state?.snapshotState?.['_counters'];
+    if (!counts) return;
+    const before = snapshotCounts.get(id) ?? [...counts];
+    snapshotCounts.set(id, before);
+    counts.clear();
+    for (const [name, count] of before) counts.set(name, count);
+  }
+
   /** @param {any} test @param {any} state */
   function mayRetry(test, state) {
     for (let block = test.parent; block; block = block.parent) if (state.describeRetryOptions?.has(block)) return true;
     return test.invocations <= Number(environment.global[Symbol.for('RETRY_TIMES')] ?? 0);
   }
 
-  return journal.guarded((/** @type {any} */ { name, test }, /** @type {any} */ state) => {
+  return journal.guarded((/** @type {any} */ event, /** @type {any} */ state) => {
+    const { name, test = event.hook?.type === 'beforeEach' ? state.currentlyRunningTest : undefined } = event;
     if (name === 'run_start') nameTests(state.rootDescribeBlock, []);
+    if (name === 'run_start' && focus.isSet) narrow(state.rootDescribeBlock);
     if (name === 'run_finish') {
       for (const [{ errors }, id] of ids) if (errors.length > 0) journal.record(id, 'failed', firstOf(errors));
       const errors = state.unhandledErrors;
@@ -44,10 +89,17 @@ function eventHandler(identify, environment) {
     }
     const id = ids.get(test);
     if (!id) return;
-    if (name === 'test_started') journal.begin(id);
+    // Before 29.6 there is no `test_started`, and a test shows itself by its first hook or its body.
+    const starts = name === 'test_started' || name === 'test_fn_start' || (name === 'hook_start' && running.size === 0);
+    if (starts && !running.has(test)) {
+      running.add(test);
+      if (focus.repeats > 0) rewindSnapshots(id);
+      journal.begin(id);
+    }
     if (name === 'test_skip' || name === 'test_todo') journal.record(id, 'skipped');
     if (name !== 'test_done') return;
-    journal.mark('E', id);
+    running.delete(test);
+    journal.end(id, test.errors.length > 0);
     const step = test.errors.length === 0 ? 'passed' : mayRetry(test, state) ? 'retrying' : 'failed';
     journal.record(id, step, firstOf(test.errors));
     if (step === 'failed') ids.delete(test);
@@ -62,7 +114,8 @@ function observed(runFile) {
     journal.guarded(() => {
       journal.claim();
       journal.claim(environment.global.process.env);
-      const ours = eventHandler(identify, environment);
+      journal.tellStudy('onContext', environment.global);
+      const ours = eventHandler(path, identify, environment);
       const theirs = environment.handleTestEvent?.bind(environment);
       environment.handleTestEvent = (/** @type {unknown} */ event, /** @type {unknown} */ state) => {
         const pending = theirs?.(event, state);
@@ -74,12 +127,29 @@ function observed(runFile) {
   };
 }
 
-if (!process.argv[1].includes('/jest-worker/')) focus.addArguments('--passWithNoTests', focus.asPattern);
+/**
+ * Drops the files that are out of focus from those that the user's filters have left.
+ * @param {any} core
+ */
+function narrowFiles(core) {
+  const { prototype } = core.SearchSource;
+  const { getTestPaths } = prototype;
+  prototype.getTestPaths = async function (/** @type {unknown[]} */ ...args) {
+    const found = await getTestPaths.apply(this, args);
+    return { ...found, tests: found.tests.filter((/** @type {any} */ test) => focus.wantsFile(test.path)) };
+  };
+  // An earlier runner in a chained script may have none of the files, and must still pass.
+  const runCLI = (/** @type {object} */ argv, /** @type {unknown} */ projects) =>
+    core.runCLI({ ...argv, passWithNoTests: true, shard: undefined }, projects);
+  return { ...core, __esModule: true, runCLI };
+}
 
 const { load } = modules;
 /** @this {NodeJS.Module} @param {string} path */
 modules.load = function (path) {
   load.call(this, path);
+  if (focus.isSet && path.endsWith('/@jest/core/build/index.js')) this.exports = narrowFiles(this.exports);
+  if (focus.isSet && path.endsWith('/@jest/core/build/jest.js')) this.exports = narrowFiles(this.exports);
   if (!/\/jest-circus\/(build\/)?runner\.js$/.test(path)) return;
   modules.load = load;
   const runFile = this.exports.default ?? this.exports;

@@ -12,6 +12,7 @@ const marksPath = process.env.HARNESS_MARKS ?? `${__dirname}/marks`;
 const journalPath = `${__dirname}/journal`;
 const MARK_OFFSET = 0x4841524b;
 const MESSAGE_LIMIT = 8000;
+let study = require.cache[`${__dirname}/study.cjs`];
 
 /** @typedef {{ file: string, name: string }} Id */
 /** @typedef {'began' | 'retrying' | 'passed' | 'failed' | 'skipped'} Step */
@@ -66,7 +67,20 @@ function record(id, step, error) {
   if (append(journalPath, unwritten, null)) unwritten = '';
 }
 
-/** @param {'B' | 'E'} edge @param {Id} id */
+/**
+ * Calls an export of study.cjs, which preload.cjs has loaded if the attempt is traced.
+ * @param {'onMark' | 'onContext'} name
+ * @param {unknown[]} args
+ */
+function tellStudy(name, ...args) {
+  try {
+    (study ??= require.cache[`${__dirname}/study.cjs`])?.exports[name]?.(...args);
+  } catch {
+    // The test is left unexplained.
+  }
+}
+
+/** @param {'B' | 'E' | 'F'} edge @param {Id} id */
 function mark(edge, id) {
   append(marksPath, `${edge}${stringify([id.file, id.name])}\n`, MARK_OFFSET);
 }
@@ -75,6 +89,14 @@ function mark(edge, id) {
 function begin(id) {
   record(id, 'began');
   mark('B', id);
+  tellStudy('onMark', 'B', id);
+}
+
+/** @param {Id} id @param {boolean} failed */
+function end(id, failed) {
+  const edge = failed ? 'F' : 'E';
+  tellStudy('onMark', edge, id);
+  mark(edge, id);
 }
 
 /** @param {string | undefined} path @param {string[]} titles @param {string} [project] @returns {Id} */
@@ -167,11 +189,12 @@ module.exports = {
   THE_HOOKS,
   begin,
   claim,
+  end,
   failOnRejection,
   guarded,
   identify,
-  mark,
   numbering,
   record,
+  tellStudy,
   watch,
 };

@@ -15,10 +15,14 @@ const isEachHook = (hook) => /^"(before|after) each"/.test(hook.title);
 /**
  * Every file is still loaded, since any may hold hooks for the whole run.
  * @param {any} suite
+ * @param {(test: any) => journal.Id} idOf
  */
-function narrow(suite) {
-  suite.tests = suite.tests.filter((/** @type {any} */ test) => focus.wants(test.file));
-  suite.suites.forEach(narrow);
+function narrow(suite, idOf) {
+  suite.tests = suite.tests.flatMap((/** @type {any} */ test) =>
+    Array.from({ length: focus.runs(test.file, idOf(test)) }, (_, run) => (run === 0 ? test : test.clone())),
+  );
+  if (focus.repeats > 0) suite.bail(false);
+  for (const inner of suite.suites) narrow(inner, idOf);
 }
 
 /** @param {any} runner */
@@ -34,30 +38,36 @@ function listen(runner) {
     return id;
   }
   runner.suite.eachTest(idOf);
-  narrow(runner.suite);
 
   /** @type {journal.Id | undefined} */
   let running;
+  let failed = false;
   // Mocha ends a test before its afterEach hooks, so the mark waits for whatever comes next.
   function leave() {
-    if (running) journal.mark('E', running);
+    if (running) journal.end(running, failed);
     running = undefined;
   }
 
   /** @type {Record<string, (subject: any, error?: unknown) => void>} */
   const listeners = {
+    start: () => focus.isSet && narrow(runner.suite, idOf),
     suite: leave,
     'suite end': leave,
     hook: (hook) => isEachHook(hook) || leave(),
     test(test) {
       leave();
       running = idOf(test);
+      failed = false;
       journal.begin(running);
     },
     pass: (test) => journal.record(idOf(test), 'passed'),
     pending: (test) => journal.record(idOf(test), 'skipped'),
-    retry: (test, error) => journal.record(idOf(test), 'retrying', error),
+    retry(test, error) {
+      failed = true;
+      journal.record(idOf(test), 'retrying', error);
+    },
     fail(subject, error) {
+      if (subject.type !== 'test' || idOf(subject) === running) failed = true;
       if (subject.type === 'test') return journal.record(idOf(subject), 'failed', error);
       const titles = [...(subject.parent?.titlePath() ?? []), journal.THE_HOOKS];
       journal.record(running ?? journal.identify(subject.file, titles), 'failed', error);

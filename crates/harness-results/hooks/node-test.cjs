@@ -7,7 +7,7 @@ const focus = require('./focus.cjs');
 const journal = require('./journal.cjs');
 
 const path = process.argv[1];
-if (!focus.wants(path)) process.exit(0);
+if (!focus.wantsFile(path)) process.exit(0);
 const unique = journal.numbering();
 let explained = false;
 
@@ -20,6 +20,13 @@ function observe(test) {
   if (!test.parent) return;
   const isSuite = test.constructor.name === 'Suite';
   const id = unique(journal.identify(path, [...titlesOf(test), ...(isSuite ? [journal.THE_HOOKS] : [])]));
+  // A subtest is a step of its parent, and runs if that does.
+  const isSubtest = test.parent.parent && test.parent.constructor.name !== 'Suite';
+  if (!isSubtest && focus.runs(path, id) === 0 && !focus.wantsAnyIn(journal.identify(path, titlesOf(test)))) {
+    Reflect.defineProperty(test, 'skipped', { get: () => true, set() {} });
+    test.fn = () => {};
+    return;
+  }
   journal.watch(test, 'error', (error) => {
     if (!error || test.isTodo || (isSuite && error.failureType === 'subtestsFailed')) return;
     explained = true;
@@ -34,7 +41,7 @@ function observe(test) {
   });
   journal.watch(test, 'endTime', (time) => {
     if (!time) return;
-    if (running) journal.mark('E', id);
+    if (running) journal.end(id, !test.passed && !test.isTodo);
     const skipped = !running || test.skipped || test.isTodo;
     journal.record(id, skipped ? 'skipped' : test.passed ? 'passed' : 'failed');
   });

@@ -66,7 +66,7 @@ function markTests(send) {
   const onMessage = journal.guarded((/** @type {any} */ { params: { method, params } }) => {
     const id = ids.get(params.testId);
     if (id && method === 'testBegin') journal.begin(id);
-    if (id && method === 'testEnd') journal.mark('E', id);
+    if (id && method === 'testEnd') journal.end(id, ![params.expectedStatus, 'skipped'].includes(params.status));
   });
   journal.claim();
   process.send = (/** @type {any[]} */ ...args) => {
@@ -77,4 +77,6 @@ function markTests(send) {
 
 if (process.send && process.argv[1].includes('/playwright/lib/')) markTests(process.send);
 else process.env.PW_TEST_REPORTER ||= __filename;
-if (process.argv[2] === 'test') focus.addArguments('--pass-with-no-tests', focus.asPattern);
+if (process.argv[2] === 'test' && focus.isSet) {
+  process.argv.push('--pass-with-no-tests', ...focus.files.map((file) => file.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&')));
+}

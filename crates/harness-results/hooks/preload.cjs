@@ -20,6 +20,11 @@ function hookFor(script) {
 const { HARNESS_HOOKS = __dirname, NODE_OPTIONS = '' } = process.env;
 if (HARNESS_HOOKS === __dirname && NODE_OPTIONS.includes('/hooks/preload.cjs')) {
   try {
+    if (require('node:fs').existsSync(`${__dirname}/study.cjs`)) require(`${__dirname}/study.cjs`);
+  } catch {
+    // The attempt then names no source lines.
+  }
+  try {
     const hook = hookFor(process.argv[1] ?? '');
     if (hook) require(`./${hook}.cjs`);
   } catch {

@@ -7,6 +7,19 @@ HOOKS = os.path.dirname(__file__)
 PLUGIN = "_harness_pytest"
 
 
+def load(name: str) -> bool:
+    """Loads a module from the hooks' folder, which is not on the path."""
+    module = sys.modules[name] = type(sys)(name)
+    module.__file__ = os.path.join(HOOKS, name + ".py")
+    try:
+        with open(module.__file__, "rb") as source:
+            exec(compile(source.read(), module.__file__, "exec"), vars(module))
+    except Exception:  # noqa: BLE001 (a program that we cannot hook runs as it would without us)
+        del sys.modules[name]
+        return False
+    return True
+
+
 class PytestWatch:
     """An import finder that finds nothing, and adds our plugin to pytest's own once they are listed.
 
@@ -21,15 +34,8 @@ class PytestWatch:
             return
         # A new list, since the import under way is walking the old one.
         sys.meta_path = [finder for finder in sys.meta_path if finder is not self]
-        plugin = type(sys)(PLUGIN)
-        plugin.__file__ = os.path.join(HOOKS, PLUGIN + ".py")
-        try:
-            with open(plugin.__file__, "rb") as source:
-                exec(compile(source.read(), plugin.__file__, "exec"), vars(plugin))
-        except Exception:  # noqa: BLE001 (a pytest that we cannot hook runs as it would without us)
-            return
-        sys.modules[PLUGIN] = plugin
-        vars(config)["default_plugins"] += (PLUGIN,)
+        if load(PLUGIN):
+            vars(config)["default_plugins"] += (PLUGIN,)
 
 
 def step_aside() -> None:
@@ -52,4 +58,6 @@ def step_aside() -> None:
 # Under a nested harness the variable names the inner one's folder.
 if os.environ.get("HARNESS_HOOKS") == HOOKS:
     sys.meta_path.insert(0, PytestWatch())
+    # It is there only in a traced attempt.
+    load("_harness_study")
 step_aside()

@@ -2,12 +2,15 @@
 // Watching it needs no reporter and no setup file, so the user's configuration stays as it is.
 'use strict';
 
+const focus = require('./focus.cjs');
 const journal = require('./journal.cjs');
 
 /**
  * @typedef {object} Task
  * @property {string} type
  * @property {string} name
+ * @property {string} mode
+ * @property {boolean} [concurrent]
  * @property {string} [filepath]
  * @property {string} [projectName]
  * @property {boolean} [fails]
@@ -45,6 +48,44 @@ function nameTasks(root) {
   return ids;
 }
 
+/**
+ * The tests that are listed more than once in their suite.
+ * @type {Map<Task, { runsLeft: number, failure?: Task['result'] }>}
+ */
+const repeated = new Map();
+
+/**
+ * Skips what is out of focus and lists again what is to repeat.
+ * @param {Task} task
+ * @returns {Task[]} What takes the task's place in its suite.
+ */
+function narrow(task) {
+  const id = unreported?.get(task);
+  let runs = id ? focus.runs(file?.filepath, id) : 1;
+  if (task.tasks) {
+    task.tasks = task.tasks.flatMap(narrow);
+    runs = task.tasks.some((child) => child.mode === 'run') ? 1 : 0;
+  }
+  if (runs === 0) task.mode = 'skip';
+  if (runs <= 1) return [task];
+  task.concurrent = false;
+  repeated.set(task, { runsLeft: runs });
+  return Array(runs).fill(task);
+}
+
+/**
+ * Vitest does not run a test that has a failed result, so a failure is set aside until the last repeat has ended.
+ * @param {Task} test
+ * @param {journal.Id} id
+ */
+function prepareRepeat(test, id) {
+  const repeat = repeated.get(test);
+  if (!repeat) return;
+  if (test.result?.state === 'fail') repeat.failure ??= test.result;
+  if (--repeat.runsLeft > 0) unreported?.set(test, id);
+  else test.result = repeat.failure ?? test.result;
+}
+
 /** @param {Task} task @param {journal.Id} id */
 function report({ result, tasks, fails }, id) {
   const error = result?.errors?.[0];
@@ -65,8 +106,9 @@ function onCurrent(task) {
   for (const [test, id] of running) {
     if (task && test.result?.duration === undefined) continue;
     running.delete(test);
-    journal.mark('E', id);
+    journal.end(id, test.result?.state === 'fail' || Boolean(test.result?.retryCount && !test.fails));
     report(test, id);
+    prepareRepeat(test, id);
   }
   if (!task) {
     if (file) for (const [rest, id] of unreported ?? nameTasks(file)) report(rest, id);
@@ -76,11 +118,17 @@ function onCurrent(task) {
   } else if (task.filepath) {
     file = task;
     stopCatching();
+    // A file is current first while it is collected, and again when its tests are about to run.
+    if (focus.isSet && !unreported && task.tasks?.length) {
+      unreported = nameTasks(task);
+      narrow(task);
+    }
   } else if (!task.tasks && file) {
     unreported ??= nameTasks(file);
     const id = unreported.get(task);
     if (!id) return;
     unreported.delete(task);
+    if (repeated.has(task)) task.result = undefined;
     running.set(task, id);
     journal.begin(id);
   }

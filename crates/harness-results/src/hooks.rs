@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::{fs, io};
 
 /// Names the folder of the hooks that may report, which silences those of an outer harness.
@@ -28,7 +28,6 @@ const FILES: &[(&str, &str)] = &embed![
 
 pub(crate) struct Hooks {
     folder: String,
-    root: PathBuf,
 }
 
 impl Hooks {
@@ -43,17 +42,7 @@ impl Hooks {
             fs::write(folder.join(name), source)?;
         }
         fs::write(folder.join("root"), root.as_os_str().as_encoded_bytes())?;
-        Ok(Self { folder: text.to_owned(), root: root.to_owned() })
-    }
-
-    pub fn focus(&self, files: &[String]) -> io::Result<()> {
-        // A name may lead out of the root, and runners compare whole paths.
-        let paths = files.iter().filter_map(|file| self.root.join(file).canonicalize().ok());
-        let paths: Vec<String> = paths.map(|path| path.to_string_lossy().into_owned()).collect();
-        if paths.is_empty() {
-            return Ok(());
-        }
-        fs::write(Path::new(&self.folder).join("focus.json"), serde_json::to_vec(&paths)?)
+        Ok(Self { folder: text.to_owned() })
     }
 
     /// For a command whose tests would be the only ones to start Node or Python.

@@ -1,6 +1,7 @@
 //! Per-test results from the command's own test runner, with its configuration and console left as they are.
 
 mod console;
+mod focus;
 mod hooks;
 mod journal;
 mod junit;
@@ -18,13 +19,14 @@ use std::path::{Path, PathBuf};
 use harness_core::points::MARKS_ENV;
 use harness_core::record::{TestId, TestResult};
 use harness_core::source::Activity;
-use harness_core::study::Study;
+use harness_core::study::{Focus, Study};
 
 pub use crate::console::Scanner;
 use crate::console::{Seen, Shared};
 use crate::hooks::Hooks;
 use crate::journal::Journal;
 use crate::reports::Reports;
+pub use crate::reports::{JUNIT_SIZE_LIMIT, read_junit};
 
 /// How to start the command so that its runner reports.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -48,6 +50,8 @@ pub struct Results {
 pub struct Collector {
     hooks: Hooks,
     folder: PathBuf,
+    root: PathBuf,
+    focus: Focus,
     marks: PathBuf,
     journal: Journal,
     reports: Reports,
@@ -68,14 +72,16 @@ impl Collector {
             marks,
             journal,
             reports: Reports::before_attempt(&cwd, junit_globs)?,
+            root: cwd,
+            focus: Focus::default(),
             seen: Shared::default(),
         })
     }
 
-    /// Lets the runner leave out the tests of other files than these, which are named as in its results.
-    /// It may run more than was asked for, or with some arguments nothing. No files means the whole suite.
-    pub fn focus(&self, files: &[String]) -> io::Result<()> {
-        self.hooks.focus(files)
+    /// Lets the runner leave out the other tests. It runs none that the command's own filters leave out.
+    pub fn focus(&mut self, focus: &Focus) -> io::Result<()> {
+        self.focus = focus::install(&self.folder, &self.root, focus)?;
+        Ok(())
     }
 
     /// Asks the hooks for source lines. Only for an attempt that is traced, and before [`Self::inject`].
@@ -117,6 +123,8 @@ impl Collector {
         if go_cached {
             problems.push("go test replayed a cached result and ran nothing for it; add -count=1".into());
         }
-        Results { tests: ledger.close(started_unix_ms), problems, activities: study::activities(&self.folder) }
+        let mut tests = ledger.close(started_unix_ms);
+        tests.retain(|test| !focus::left_out(&self.focus, test));
+        Results { tests, problems, activities: study::activities(&self.folder) }
     }
 }

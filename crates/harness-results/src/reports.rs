@@ -6,10 +6,19 @@ use std::io::{self, Read};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use crate::junit;
 use crate::ledger::{Ledger, Numbering};
+use crate::{Results, junit};
 
 const SIZE_LIMIT_MIB: u64 = 128;
+/// The largest report that is read, in bytes.
+pub const JUNIT_SIZE_LIMIT: u64 = SIZE_LIMIT_MIB << 20;
+
+/// The tests of one JUnit report. A problem is worded to follow the report's name, as in "is truncated".
+pub fn read_junit(bytes: &[u8]) -> Results {
+    let mut ledger = Ledger::default();
+    let problem = junit::read(bytes, &mut Numbering::default(), &mut ledger).err().map(|problem| problem.to_string());
+    Results { tests: ledger.close(0.0), problems: Vec::from_iter(problem), ..Results::default() }
+}
 
 /// Changes whenever a file is written or replaced, whatever its modification time is set to.
 type Stamp = (u64, u64, i64, i64);
@@ -71,7 +80,7 @@ fn matches(cwd: &Path, glob: &str) -> io::Result<Vec<(PathBuf, Stamp)>> {
 fn read(path: &Path) -> io::Result<Vec<u8>> {
     let file = File::open(path)?;
     let size = file.metadata()?.len();
-    if size > SIZE_LIMIT_MIB << 20 {
+    if size > JUNIT_SIZE_LIMIT {
         return Err(io::Error::other(format!(
             "it is over {SIZE_LIMIT_MIB} MiB; split it, or leave the tests' output out"
         )));

@@ -9,13 +9,14 @@ use std::{env, fs, io, thread};
 
 use harness_core::points::Mark;
 use harness_core::record::{TestId, TestResult, TestStatus};
+use harness_core::study::Focus;
 use harness_results::{Collector, Scanner};
 use regex_lite::Regex;
 
 pub struct Fixture {
     folder: PathBuf,
     env: BTreeMap<OsString, OsString>,
-    focus: Vec<String>,
+    focus: Focus,
 }
 
 pub struct Run {
@@ -23,7 +24,7 @@ pub struct Run {
     pub console: String,
     pub tests: Vec<TestResult>,
     pub first_failure: Option<TestId>,
-    marks: String,
+    pub marks: String,
     duration_ms: f64,
 }
 
@@ -44,12 +45,16 @@ impl Fixture {
         let inherited = |name: &str| ["HOME", "CARGO_HOME"].contains(&name) || name.starts_with("RUSTUP_");
         let env = env::vars_os().filter(|(name, _)| name.to_str().is_some_and(inherited)).collect();
         let path = format!("{0}/node_modules/.bin:{0}/.venv/bin:{1}", home.display(), env::var("PATH").unwrap());
-        let fixture = Self { folder: home.join(name), env, focus: Vec::new() };
+        let fixture = Self { folder: home.join(name), env, focus: Focus::default() };
         Some(fixture.with("PATH", &path).with("NO_COLOR", "1").with("npm_config_update_notifier", "false"))
     }
 
     pub fn node(name: &str) -> Option<Self> {
         Self::new(name, "test -d node_modules && npm --version")
+    }
+
+    pub fn pytest() -> Option<Self> {
+        Self::new("pytest", "test -x .venv/bin/pytest")
     }
 
     pub fn with(mut self, name: &str, value: &str) -> Self {
@@ -58,7 +63,12 @@ impl Fixture {
     }
 
     pub fn focused_on(self, file: &str) -> Self {
-        Self { focus: vec![file.to_owned()], ..self }
+        Self { focus: Focus { files: vec![file.to_owned()], ..Focus::default() }, ..self }
+    }
+
+    pub fn focused_on_tests(self, file: &str, names: &[&str], repeats: u32) -> Self {
+        let tests = names.iter().map(|&name| TestId { file: file.into(), name: name.into() }).collect();
+        Self { focus: Focus { files: vec![file.to_owned()], tests, repeats }, ..self }
     }
 
     /// As under an outer harness.
@@ -148,7 +158,7 @@ impl Run {
         actual.sort();
         expected.sort();
         assert_eq!(actual, expected, "{}", self.console);
-        for mark in self.marks.lines().filter(|line| line.starts_with(['B', 'E'])) {
+        for mark in self.marks.lines().filter(|line| line.starts_with(['B', 'E', 'F'])) {
             let Some(Mark::Begin(id) | Mark::End(id) | Mark::Failed(id)) = Mark::parse(mark.as_bytes()) else {
                 panic!("not a test's mark: {mark}")
             };
@@ -182,6 +192,12 @@ impl Run {
             assert!(start > 0.0 && start + test.duration_ms.unwrap() < self.duration_ms, "{test:?}");
         }
         self
+    }
+
+    /// The letters of one test's marks, in order.
+    pub fn edges(&self, name: &str) -> String {
+        let ending = format!(",{}]", serde_json::to_string(name).unwrap());
+        self.marks.lines().filter(|line| line.ends_with(&ending)).map(|line| &line[..1]).collect()
     }
 
     /// For a file that fails one test and is killed in the next.

@@ -2,6 +2,7 @@
 
 mod cargo;
 mod fixture;
+mod focus;
 mod go;
 mod jest;
 mod mocha;

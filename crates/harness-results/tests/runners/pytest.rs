@@ -12,13 +12,9 @@ const SUITE: &[&str] = &[
     "Failed test_broken.py > (the file)",
 ];
 
-fn pytest() -> Option<Fixture> {
-    Fixture::new("pytest", "test -x .venv/bin/pytest")
-}
-
 #[test]
 fn reports_behind_a_chained_script_and_changes_nothing() {
-    let Some(fixture) = pytest() else { return };
+    let Some(fixture) = Fixture::pytest() else { return };
     let run =
         fixture.run_unchanged("python -c pass && pytest --continue-on-collection-errors test_suite.py test_broken.py");
     run.expect(SUITE).expect_reasons(&[]).expect_marks_around("TestTraced > test_passes");
@@ -26,7 +22,7 @@ fn reports_behind_a_chained_script_and_changes_nothing() {
 
 #[test]
 fn reports_from_xdist_workers_even_one_that_crashes() {
-    let Some(fixture) = pytest() else { return };
+    let Some(fixture) = Fixture::pytest() else { return };
     let run = fixture.run("python -m pytest -n 1 test_suite.py test_broken.py test_crash.py");
     run.expect(&[SUITE, &["Failed test_crash.py > test_crashes"]].concat())
         .expect_marks_around("TestTraced > test_passes");
@@ -34,7 +30,7 @@ fn reports_from_xdist_workers_even_one_that_crashes() {
 
 #[test]
 fn the_users_path_and_sitecustomize_stay() {
-    let Some(fixture) = pytest() else { return };
+    let Some(fixture) = Fixture::pytest() else { return };
     let fixture = fixture.with("PYTHONPATH", "site").with("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1");
     let run = fixture.run_unchanged("python -c 'import sys; print(sys.path)' && pytest nested.py");
     assert!(run.expect(&["Passed nested.py > test_is_nested"]).console.starts_with("their sitecustomize"));
@@ -42,20 +38,20 @@ fn the_users_path_and_sitecustomize_stay() {
 
 #[test]
 fn a_script_that_extends_an_empty_path_gets_the_same_path() {
-    let Some(fixture) = pytest() else { return };
+    let Some(fixture) = Fixture::pytest() else { return };
     let run = fixture.run_unchanged("PYTHONPATH=$PYTHONPATH:site python -c 'import sys; print(sys.path)'");
     assert!(run.status.success());
 }
 
 #[test]
 fn a_script_that_replaces_the_path_still_passes() {
-    let Some(fixture) = pytest() else { return };
+    let Some(fixture) = Fixture::pytest() else { return };
     assert!(fixture.run("PYTHONPATH=site pytest nested.py").expect(&[]).status.success());
 }
 
 #[test]
 fn a_killed_run_keeps_its_failure_and_names_the_running_test() {
-    let Some(fixture) = pytest() else { return };
+    let Some(fixture) = Fixture::pytest() else { return };
     fixture
         .run("pytest test_killed.py")
         .expect_cut_short("test_killed.py > test_fails", "test_killed.py > test_is_cut_short");
@@ -63,6 +59,6 @@ fn a_killed_run_keeps_its_failure_and_names_the_running_test() {
 
 #[test]
 fn a_focus_leaves_out_the_other_files() {
-    let Some(fixture) = pytest() else { return };
+    let Some(fixture) = Fixture::pytest() else { return };
     fixture.focused_on("test_suite.py").run("pytest test_killed.py test_suite.py").expect(&SUITE[..SUITE.len() - 1]);
 }

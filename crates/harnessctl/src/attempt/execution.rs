@@ -9,6 +9,7 @@ use anyhow::{Context, Result};
 use harness_core::points::Census;
 use harness_core::protocol::{Member, Role};
 use harness_core::record::{Attempt, Counters, Outcome, TestId, TestResult, TestStatus};
+use harness_core::study::Focus;
 use harness_results::{Collector, Injection};
 
 use super::contention::Contention;
@@ -46,8 +47,9 @@ impl<'a> Execution<'a> {
         let group = streams.group;
         let mut keeper = Keeper::spawn(ends, group == Group::Detached)?;
         let cwd = std::env::current_dir().context("the working directory is gone")?;
+        let focus = Focus { files: plan.focus.clone(), ..Focus::default() };
         let collector = Collector::new(&keeper.scratch, &cwd, &setting.options.junit)
-            .and_then(|collector| collector.focus(&plan.focus).map(|()| collector))
+            .and_then(|mut collector| collector.focus(&focus).map(|()| collector))
             .with_context(|| {
                 format!("cannot write to {}; free some space there or set TMPDIR", keeper.scratch.display())
             })?;
