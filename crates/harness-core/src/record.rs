@@ -91,7 +91,16 @@ pub enum Outcome {
 impl Outcome {
     /// Whether it is a pass or a failure at all.
     pub fn counts(self) -> bool {
-        !matches!(self, Self::CutShort | Self::Interrupted(_) | Self::Suspended(_))
+        self.why_not_counted().is_none()
+    }
+
+    pub fn why_not_counted(self) -> Option<&'static str> {
+        match self {
+            Self::Exited(_) | Self::Signalled(_) | Self::OutOfMemory(_) | Self::TimedOut => None,
+            Self::CutShort => Some("cut short by the budget"),
+            Self::Interrupted(_) => Some("interrupted"),
+            Self::Suspended(_) => Some("suspended"),
+        }
     }
 
     pub fn failed(self) -> bool {

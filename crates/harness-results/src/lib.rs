@@ -17,7 +17,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use harness_core::points::MARKS_ENV;
-use harness_core::record::{TestId, TestResult};
+use harness_core::record::{Outcome, TestId, TestResult};
 use harness_core::source::Activity;
 use harness_core::study::{Focus, Study};
 
@@ -26,7 +26,7 @@ use crate::console::{Seen, Shared};
 use crate::hooks::Hooks;
 use crate::journal::Journal;
 use crate::reports::Reports;
-pub use crate::reports::{JUNIT_SIZE_LIMIT, read_junit};
+pub use crate::reports::{JUNIT_SIZE_LIMIT, patterns_of_copy, read_junit};
 
 /// How to start the command so that its runner reports.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -44,6 +44,15 @@ pub struct Results {
     pub problems: Vec<String>,
     /// Empty unless a [`Study`] asked for them.
     pub activities: Vec<Activity>,
+    /// The outcome that takes the place of a status of 0, where that status would prove nothing.
+    pub not_a_pass: Option<Outcome>,
+}
+
+impl Results {
+    /// How the attempt ended, given how its command did.
+    pub fn outcome(&self, command: Outcome) -> Outcome {
+        self.not_a_pass.filter(|_| command == Outcome::Exited(0)).unwrap_or(command)
+    }
 }
 
 /// Gathers the results of one attempt.
@@ -125,6 +134,6 @@ impl Collector {
         }
         let mut tests = ledger.close(started_unix_ms);
         tests.retain(|test| !focus::left_out(&self.focus, test));
-        Results { tests, problems, activities: study::activities(&self.folder) }
+        Results { tests, not_a_pass: None, problems, activities: study::activities(&self.folder) }
     }
 }

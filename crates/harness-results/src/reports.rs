@@ -20,6 +20,25 @@ pub fn read_junit(bytes: &[u8]) -> Results {
     Results { tests: ledger.close(0.0), problems: Vec::from_iter(problem), ..Results::default() }
 }
 
+/// In a `--junit` pattern, stands for the value of `HARNESS_COPY`.
+const COPY: &str = "{copy}";
+
+/// The `--junit` patterns of one among several copies, or (`None`) of a command that runs alone.
+pub fn patterns_of_copy(patterns: &[String], copy: Option<u32>) -> io::Result<Vec<String>> {
+    if let Some(shared) = patterns.iter().find(|pattern| copy.is_some() && !pattern.contains(COPY)) {
+        let message = format!(
+            "--junit {shared}: the copies would overwrite each other's reports and lose failures; have the command \
+             put $HARNESS_COPY in the report's path, and write {COPY} in its place, as in --junit 'report-{COPY}.xml'"
+        );
+        return Err(io::Error::new(io::ErrorKind::InvalidInput, message));
+    }
+    let for_one = |pattern: &String| match copy {
+        Some(copy) => pattern.replace(COPY, &copy.to_string()),
+        None => pattern.replace("*{copy}", COPY).replace("{copy}*", COPY).replace(COPY, "*"),
+    };
+    Ok(patterns.iter().map(for_one).collect())
+}
+
 /// Changes whenever a file is written or replaced, whatever its modification time is set to.
 type Stamp = (u64, u64, i64, i64);
 

@@ -10,7 +10,7 @@ use harness_core::points::Census;
 use harness_core::protocol::{Member, Role};
 use harness_core::record::{Attempt, Counters, Outcome, TestId, TestResult, TestStatus};
 use harness_core::study::Focus;
-use harness_results::{Collector, Injection};
+use harness_results::{Collector, Injection, patterns_of_copy};
 
 use super::contention::Contention;
 use super::watch::{Watch, Watched};
@@ -48,7 +48,8 @@ impl<'a> Execution<'a> {
         let mut keeper = Keeper::spawn(ends, group == Group::Detached)?;
         let cwd = std::env::current_dir().context("the working directory is gone")?;
         let focus = Focus { files: plan.focus.clone(), ..Focus::default() };
-        let collector = Collector::new(&keeper.scratch, &cwd, &setting.options.junit)
+        let junit = patterns_of_copy(&setting.options.junit, (plan.copies > 1).then_some(copy))?;
+        let collector = Collector::new(&keeper.scratch, &cwd, &junit)
             .and_then(|mut collector| collector.focus(&focus).map(|()| collector))
             .with_context(|| {
                 format!("cannot write to {}; free some space there or set TMPDIR", keeper.scratch.display())
@@ -135,6 +136,8 @@ impl<'a> Execution<'a> {
         let (output, mut notes) = self.relaying.finish();
         let marked = self.collector.marks_path().metadata().is_ok_and(|marks| marks.len() > 0);
         let results = self.collector.finish(started_unix.as_secs_f64() * 1e3);
+        // A CI job may use its caches, and need not run a test.
+        let outcome = if self.plan.collect { results.outcome(outcome) } else { outcome };
         notes.extend(results.problems);
 
         let mut tests = results.tests;
