@@ -1,0 +1,3 @@
+import time
+
+time.sleep(0.001)  # sleeps in the child
