@@ -28,6 +28,10 @@ pub fn in_text<'a>(text: &[u8]) -> impl Iterator<Item = Match<'a>> {
     found.filter(|found| !found.range.is_empty() && !is_placeholder(&text[found.range.clone()]))
 }
 
+pub fn has_credential(value: &str) -> bool {
+    in_text(value.as_bytes()).next().is_some()
+}
+
 /// Like [`in_text`] for one argument of a command, where a value runs to the argument's end, spaces and all.
 pub fn in_argument(previous: &str, argument: &str) -> Vec<Match<'static>> {
     let is_script = previous.starts_with('-') && previous.ends_with('c');

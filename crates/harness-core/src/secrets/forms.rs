@@ -110,7 +110,7 @@ fn with_unicode_escapes(text: &str, escapes: fn(char) -> bool) -> String {
 fn pieces(value: &str) -> Vec<(Form, String)> {
     let mut pieces: Vec<&str> = value.lines().map(str::trim).filter(|line| recognise::is_distinctive(line)).collect();
     pieces.extend(recognise::random_runs(value).flat_map(|run| windows(run, RANDOM_PIECE)));
-    let has_public_part = value.contains("://") || context::in_text(value.as_bytes()).next().is_some();
+    let has_public_part = value.contains("://") || context::has_credential(value);
     if value.len() <= LONGEST_PHRASE && !has_public_part {
         pieces.extend(windows(value, PIECE));
     }

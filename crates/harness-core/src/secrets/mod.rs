@@ -43,6 +43,13 @@ pub struct Secrets {
 static CURRENT: LazyLock<Mutex<Arc<Secrets>>> =
     LazyLock::new(|| Mutex::new(Arc::new(Secrets::from_env(std::env::vars_os()).with_arguments(std::env::args_os()))));
 
+/// Knows no value, and so masks only credentials that their surroundings give away.
+impl Default for Secrets {
+    fn default() -> Self {
+        Self { literals: Vec::new(), searcher: searcher(&[]), originals: BTreeMap::new() }
+    }
+}
+
 impl Secrets {
     /// The secrets in this process's environment and arguments, and those given to [`Self::declare`].
     pub fn current() -> Arc<Self> {
@@ -51,13 +58,16 @@ impl Secrets {
 
     /// Adds to [`Self::current`] the secrets among variables and arguments that the command will get.
     pub fn declare(variables: &BTreeMap<String, String>, arguments: &[impl AsRef<OsStr>]) {
+        // Of a URL only the password is masked: a replay must not take another server's address from its environment.
+        let (urls, others): (Vec<_>, Vec<_>) = variables.iter().partition(|(_, value)| context::has_credential(value));
         let mut current = lock(&CURRENT);
-        *current = Arc::new(Self::clone(&current).with_env(variables).with_arguments(arguments));
+        let known = Self::clone(&current).with_env(others).with_arguments(urls.into_iter().map(|(_, value)| value));
+        *current = Arc::new(known.with_arguments(arguments));
     }
 
     /// Picks the secrets out of an environment, by the variables' names and by the look of their values.
     pub fn from_env(variables: impl IntoIterator<Item = (impl AsRef<OsStr>, impl AsRef<OsStr>)>) -> Self {
-        Self { literals: Vec::new(), searcher: searcher(&[]), originals: BTreeMap::new() }.with_env(variables)
+        Self::default().with_env(variables)
     }
 
     /// Adds the secrets among more variables. A value that is known already keeps its name.
@@ -108,7 +118,9 @@ impl Secrets {
     fn indexed(mut self) -> Self {
         let mut seen = std::collections::HashSet::new();
         self.literals.retain(|(text, _)| seen.insert(text.clone()));
-        self.searcher = searcher(&self.literals);
+        if self.literals.len() > self.searcher.patterns_len() {
+            self.searcher = searcher(&self.literals);
+        }
         self
     }
 

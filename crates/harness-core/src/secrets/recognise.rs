@@ -24,9 +24,11 @@ const SECRET_ENDINGS: [&str; 10] = [
 ];
 /// These name a secret only as whole words.
 const SECRET_WORDS: [&str; 9] = ["key", "pass", "pwd", "pw", "pat", "auth", "salt", "dsn", "cookie"];
-/// A name with one of these as its last word tells about a secret, or about the build, and holds no secret.
-const PUBLIC_WORDS: &str = "file path dir home sock name user username host hostname port mode type method provider \
-    enabled length ttl timeout expiry version sha commit ref branch";
+/// A name that ends in one of these tells about a secret, and holds none: `TOKEN_FILE`, `AUTH_MODE`.
+const DESCRIBING_WORDS: &str = "file path dir home sock name user username host hostname port mode type method \
+    provider enabled length ttl timeout expiry version";
+/// Under a name that ends in one of these, a value that looks generated is still public.
+const PUBLIC_WORDS: &str = "sha commit ref branch version hostname file path dir";
 /// Settings and well-known defaults. Masking them would hide ordinary words, and show what the value is.
 const ORDINARY_VALUES: &str = "production development staging testing default enabled disabled required optional \
     localhost postgres postgresql mongodb mariadb password secret example";
@@ -38,7 +40,7 @@ pub fn is_secret_name(name: &str) -> bool {
         SECRET_ENDINGS.iter().any(|ending| word.ends_with(ending)) || SECRET_WORDS.contains(&word.as_str())
     };
     // By themselves, these are the working directory and an argument of many functions.
-    !matches!(name, "PWD" | "key") && words.iter().any(secret) && !is_public(&words)
+    !matches!(name, "PWD" | "key") && words.iter().any(secret) && !ends_in(&words, DESCRIBING_WORDS)
 }
 
 pub fn is_secret(name: &str, value: &str) -> bool {
@@ -48,8 +50,9 @@ pub fn is_secret(name: &str, value: &str) -> bool {
     if is_secret_name(name) && !value.contains("://") {
         return !(value.starts_with('/') && Path::new(value).exists());
     }
-    let generated = !value.starts_with('/') && !is_public(&words(name)) && random_runs(value).next().is_some();
-    generated || value.contains("PRIVATE KEY-----") || context::in_text(value.as_bytes()).next().is_some()
+    let generated =
+        !value.starts_with('/') && !ends_in(&words(name), PUBLIC_WORDS) && random_runs(value).next().is_some();
+    generated || value.contains("PRIVATE KEY-----") || context::has_credential(value)
 }
 
 /// Whether the value can be masked wherever it stands, with no harm to ordinary text.
@@ -67,8 +70,8 @@ pub fn random_runs(value: &str) -> impl Iterator<Item = &str> {
     })
 }
 
-fn is_public(words: &[String]) -> bool {
-    words.last().is_some_and(|last| PUBLIC_WORDS.split(' ').any(|word| word == last))
+fn ends_in(words: &[String], list: &str) -> bool {
+    words.last().is_some_and(|last| list.split(' ').any(|word| word == last))
 }
 
 /// In lower case. `API_KEY`, `api-key` and `apiKey` give the same.

@@ -4,7 +4,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::{Secrets, context, merged, recognise, replace};
+use super::{HIDDEN, Secrets, context, merged, recognise, replace};
 
 /// What a string is to the value that holds it.
 #[derive(Clone, Copy)]
@@ -30,15 +30,24 @@ impl Secrets {
         let mut matches = self.matches(text.as_bytes());
         match position {
             Position::After(previous) => matches.extend(context::in_argument(previous, text)),
-            Position::Under(name) if context::is_variable(name) && recognise::is_secret(name, text) => {
-                if !context::is_placeholder(text.as_bytes()) {
-                    return context::placeholder_for(name).into_owned();
-                }
+            Position::Under(name) if matches.is_empty() && holds_secret(name, text) => {
+                return context::placeholder_for(name).into_owned();
             }
             Position::Under(_) => {}
         }
         String::from_utf8_lossy(&replace(text.as_bytes(), merged(matches))).into_owned()
     }
+}
+
+/// Whether this is a variable, such as one of `watch_env`, with a secret that nothing else has shown us.
+fn holds_secret(name: &str, value: &str) -> bool {
+    let is_masked = value.contains("${") || value.contains(HIDDEN);
+    let is_named_secret =
+        recognise::is_secret_name(name) && !value.contains('/') && !context::is_setting(value.as_bytes());
+    !name.is_empty()
+        && context::is_variable(name)
+        && !is_masked
+        && (is_named_secret || recognise::is_secret(name, value))
 }
 
 type Change<'a> = &'a dyn Fn(&str, Position) -> String;

@@ -1,10 +1,12 @@
 //! Reports as files. Each writes in small pieces, so give it a buffered writer.
 
+mod destination;
 mod html;
 mod json;
 mod junit;
 mod markdown;
 
+pub use destination::{Destination, Sink};
 pub use html::html;
 pub use json::json;
 pub use junit::junit;

@@ -1,10 +1,11 @@
 //! The record file: JSON lines that are only ever appended. The first holds the version and the header.
 
 use std::fs::File;
-use std::io::{BufRead, BufReader, Error, ErrorKind, Result};
+use std::io::{BufRead, BufReader, Error, ErrorKind, Read, Result};
 use std::path::Path;
 
 use harness_core::record::{Attempt, Conclusion, Outcome, RunHeader, TestId};
+use harness_core::secrets::Secrets;
 use harness_core::stats::Tally;
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Serialize};
@@ -13,7 +14,10 @@ use super::cannot;
 use crate::results::Results;
 use crate::{Summary, text};
 
-pub const VERSION: u32 = 1;
+/// The format that is written. Format 1 has no explanations, margins or masking, and is read too.
+pub const VERSION: u32 = 2;
+/// In bytes. One line holds an attempt with all its tests.
+pub const LONGEST_LINE: usize = 128 << 20;
 
 /// Strict, or a JSON export would read as a run without attempts.
 #[derive(Serialize, Deserialize)]
@@ -47,6 +51,7 @@ struct Reader<'a> {
     file: BufReader<File>,
     line: Vec<u8>,
     number: usize,
+    version: u32,
     /// The writer was killed in the middle of the last line, or is writing it now.
     torn: bool,
 }
@@ -54,21 +59,33 @@ struct Reader<'a> {
 impl<'a> Reader<'a> {
     fn open(path: &'a Path) -> Result<(Self, RunHeader)> {
         let file = BufReader::with_capacity(1 << 16, File::open(path).map_err(cannot("read", path))?);
-        let mut reader = Self { path, file, line: Vec::new(), number: 0, torn: false };
+        let mut reader = Self { path, file, line: Vec::new(), number: 0, version: VERSION, torn: false };
         let opening: Versioned = reader.next()?.ok_or_else(|| reader.damaged("it has no header"))?;
-        if opening.version != VERSION {
+        if !(1..=VERSION).contains(&opening.version) {
             let (path, version) = (path.display(), opening.version);
-            let cause = format!("{path} is in format {version} and this release reads {VERSION}; upgrade harnessctl");
+            let cause =
+                format!("{path} is in format {version} and this release reads up to {VERSION}; upgrade harnessctl");
             return Err(Error::new(ErrorKind::InvalidData, cause));
         }
         let opening: Opening = reader.parse()?;
-        Ok((reader, opening.header))
+        reader.version = opening.version;
+        let header = reader.masked(opening.header)?;
+        Ok((reader, header))
+    }
+
+    /// Format 1 was stored with its secrets, which must not reach an export.
+    fn masked<T: Serialize + DeserializeOwned>(&self, value: T) -> Result<T> {
+        if self.version == 1 { Ok(Secrets::current().mask_all(&value)?) } else { Ok(value) }
     }
 
     fn next<T: DeserializeOwned>(&mut self) -> Result<Option<T>> {
         self.line.clear();
         self.number += 1;
-        self.file.read_until(b'\n', &mut self.line).map_err(cannot("read", self.path))?;
+        let mut limited = self.file.by_ref().take(LONGEST_LINE as u64);
+        limited.read_until(b'\n', &mut self.line).map_err(cannot("read", self.path))?;
+        if self.line.len() == LONGEST_LINE && !self.line.ends_with(b"\n") {
+            return Err(self.damaged(&format!("the line is longer than the limit of {} MiB", LONGEST_LINE >> 20)));
+        }
         match self.parse() {
             Err(_) if !self.line.ends_with(b"\n") => {
                 self.torn = !self.line.is_empty();
@@ -102,9 +119,9 @@ pub fn load(path: &Path) -> Result<Summary> {
                     return Err(reader.damaged("its results do not fit its tests"));
                 }
                 results.shrink();
-                summary.insert(attempt, results);
+                summary.insert(reader.masked(attempt)?, reader.masked(results)?);
             }
-            Line::Conclusion(conclusion) => summary.conclude(conclusion),
+            Line::Conclusion(conclusion) => summary.conclude(reader.masked(conclusion)?),
         }
     }
     if reader.torn {

@@ -1,7 +1,7 @@
 //! The record of a run in progress.
 
 use std::fs::{self, File, OpenOptions};
-use std::io::{Error, Result};
+use std::io::{Error, ErrorKind, Result};
 use std::os::unix::fs::{FileExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
@@ -9,7 +9,7 @@ use harness_core::record::{Attempt, Conclusion, Outcome, RunHeader};
 use nix::fcntl::{Flock, FlockArg};
 use serde::Serialize;
 
-use super::format::{Line, Opening, VERSION};
+use super::format::{LONGEST_LINE, Line, Opening, VERSION};
 use super::{RECORD, cannot, log_path};
 use crate::results::{Names, Results};
 
@@ -63,13 +63,17 @@ impl RunWriter {
         log_path(&self.folder, number)
     }
 
-    /// After an error the record is still whole, and the next call tries this attempt again.
+    /// After an error the record is still whole, and the next call tries a failed write again.
     pub fn append(&mut self, attempt: &Attempt) -> Result<()> {
         self.account_for_log(attempt);
         let known = self.names.len();
         let (attempt, results) = Results::split(attempt, &mut self.names);
         let names: Vec<_> = self.names[known..].iter().cloned().collect();
-        self.write(&Line::Attempt { attempt, names, results })
+        let written = self.write(&Line::Attempt { attempt, names, results });
+        if written.as_ref().is_err_and(|error| error.kind() == ErrorKind::InvalidInput) {
+            self.names.truncate(known);
+        }
+        written
     }
 
     /// The last conclusion stands.
@@ -87,7 +91,13 @@ impl RunWriter {
     }
 
     fn write<T: Serialize>(&mut self, line: &T) -> Result<()> {
-        serde_json::to_writer(&mut self.pending, line)?;
+        let line = serde_json::to_vec(line)?;
+        if line.len() >= LONGEST_LINE {
+            let cause =
+                format!("an entry is left out, since it is larger than the limit of {} MiB", LONGEST_LINE >> 20);
+            return Err(Error::new(ErrorKind::InvalidInput, cause));
+        }
+        self.pending.extend(line);
         self.pending.push(b'\n');
         // What a failed write leaves is a prefix of what the next one writes over it.
         self.record.write_all_at(&self.pending, self.written).map_err(cannot("write", &self.folder.join(RECORD)))?;

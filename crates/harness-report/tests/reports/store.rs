@@ -83,7 +83,7 @@ fn a_damaged_or_newer_record_is_refused_by_name() {
     let (writer, path) = record(&store, &attempts(&[("a:t", "F.")]));
     let whole = fs::read_to_string(&path).unwrap();
     for (text, complaint) in [
-        (whole.replacen("\"version\":1", "\"version\":2", 1), "upgrade harnessctl"),
+        (whole.replacen("\"version\":2", "\"version\":3", 1), "upgrade harnessctl"),
         (whole.replacen("\"cells\":[[0,", "\"cells\":[[9,", 1), "damaged at line 2"),
         (whole.replacen("\"cells\":[[0,4", "\"cells\":[[0,9", 1), "damaged at line 2"),
         (whole.replacen("\"seed\"", "oops", 1), "damaged at line 1"),

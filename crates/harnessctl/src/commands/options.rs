@@ -3,8 +3,9 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use anyhow::Result;
-use harness_core::profile::{Resolved, SearchPath, resolve};
+use anyhow::{Result, bail};
+use harness_core::profile::{Profile, Resolved, SearchPath, resolve};
+use harness_core::secrets::{HIDDEN, Secrets};
 use harness_core::units::Span;
 
 #[derive(clap::Args, Clone, Default)]
@@ -21,11 +22,14 @@ pub struct Options {
     /// Stop after this long; an attempt cut short is neither a pass nor a failure
     #[arg(long, value_name = "DURATION")]
     pub budget: Option<Span>,
-    /// Write the report to this file as JSON
+    /// Write the report to this file as JSON; - is standard output
     #[arg(long, value_name = "FILE")]
     pub json: Option<PathBuf>,
+    /// Write the report to this file as Markdown, for a pull request or a job summary
+    #[arg(long, value_name = "FILE")]
+    pub markdown: Option<PathBuf>,
     /// Read results from the JUnit files that match, for a runner that harness does not know
-    #[arg(long, value_name = "GLOB")]
+    #[arg(long, value_name = "GLOB", value_parser = valid_glob)]
     pub junit: Vec<String>,
     /// A shell command to run outside the limits at the first failed test, which HARNESS_FAILED_TEST names
     #[arg(long, value_name = "CMD")]
@@ -37,6 +41,45 @@ pub struct Options {
 
 impl Options {
     pub fn resolve(&self, profile: &str) -> Result<Resolved> {
-        Ok(resolve(profile, &self.set, &SearchPath::from_env())?)
+        let mut resolved = resolve(profile, &self.set, &SearchPath::from_env())?;
+        if !resolved.profile.found.is_empty() {
+            restore_secrets(&mut resolved.profile, &resolved.location)?;
+        }
+        Ok(resolved)
     }
+}
+
+fn valid_glob(text: &str) -> Result<String, String> {
+    match glob::Pattern::new(text) {
+        Ok(_) => Ok(text.to_owned()),
+        Err(error) => Err(format!("it is not a valid glob ({}); write one such as 'reports/**/*.xml'", error.msg)),
+    }
+}
+
+/// A saved profile has placeholders where its variables and shell commands held secrets.
+fn restore_secrets(profile: &mut Profile, location: &str) -> Result<()> {
+    let secrets = Secrets::current();
+    for (name, value) in &mut profile.env {
+        *value = match std::env::var(name) {
+            // The same URL, with its password. One that differs elsewhere may be a database that tests must not touch.
+            Ok(inherited) if Secrets::default().mask(&inherited) == *value => inherited,
+            _ => secrets.unmask(value),
+        };
+        if let Some(placeholder) = secrets.still_masked(value) {
+            bail!(
+                "{location} was saved without the secret in env.{name} ({placeholder}); export the variable, or add \
+                 --set env.{name}=VALUE"
+            );
+        }
+    }
+    let probes = profile.probes.iter_mut().map(|probe| &mut probe.command);
+    for command in probes.chain(profile.services.iter_mut().flat_map(|one| [&mut one.start, &mut one.ready])) {
+        if command.contains(HIDDEN) {
+            bail!(
+                "{location} was saved without the secret in `{command}`; write ${{NAME}} for {HIDDEN}, and export NAME"
+            );
+        }
+        *command = secrets.unmask(command);
+    }
+    Ok(())
 }

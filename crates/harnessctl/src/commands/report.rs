@@ -1,8 +1,10 @@
-use std::fs::File;
-use std::io::{self, BufWriter, ErrorKind, Write};
-use std::path::{Path, PathBuf};
+//! `harnessctl report`: shows, merges and exports past runs.
+
+use std::io::{self, Write};
+use std::path::PathBuf;
 
 use anyhow::{Context, Result};
+use harness_report::export::{Destination, Sink};
 use harness_report::store::Store;
 use harness_report::{Summary, export, terminal};
 
@@ -28,15 +30,13 @@ pub struct Args {
     markdown: Option<PathBuf>,
 }
 
-type Sink = BufWriter<Box<dyn Write>>;
 type Export = fn(&Summary, &mut Sink) -> io::Result<()>;
 
 pub fn run(args: Args) -> Result<i32> {
     let store = Store::open_default()?;
-    let stdout = Path::new("-");
     if args.list {
         let ids = store.ids()?;
-        write(stdout, |sink| ids.iter().try_for_each(|id| writeln!(sink, "{}", listed(&store, id))))?;
+        Destination::Stdout.write(|sink| ids.iter().try_for_each(|id| writeln!(sink, "{}", listed(&store, id))))?;
         return Ok(0);
     }
 
@@ -50,10 +50,10 @@ pub fn run(args: Args) -> Result<i32> {
     ];
     if exports.iter().all(|(path, _)| path.is_none()) {
         let report = terminal::render(&summary, console::colors_enabled());
-        write(stdout, |sink| write!(sink, "{}\n{report}", terminal::title(&summary)))?;
+        Destination::Stdout.write(|sink| write!(sink, "{}\n{report}", terminal::title(&summary)))?;
     }
     for (path, export) in exports {
-        path.map(|path| write(&path, |sink| export(&summary, sink))).transpose()?;
+        path.map(|path| Destination::open(&path)?.write(|sink| export(&summary, sink))).transpose()?;
     }
     Ok(0)
 }
@@ -66,18 +66,4 @@ fn latest(store: &Store) -> Result<PathBuf> {
 /// One damaged record must not hide the others.
 fn listed(store: &Store, id: &str) -> String {
     store.overview(id).map_or_else(|error| format!("{id}  {error}"), |run| terminal::overview(id, &run))
-}
-
-fn write(path: &Path, content: impl FnOnce(&mut Sink) -> io::Result<()>) -> Result<()> {
-    let attempt = || {
-        let to: Box<dyn Write> =
-            if path == Path::new("-") { Box::new(io::stdout().lock()) } else { Box::new(File::create(path)?) };
-        let mut sink = BufWriter::new(to);
-        content(&mut sink).and_then(|()| sink.flush())
-    };
-    match attempt() {
-        // The reader, such as `head`, has had enough.
-        Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
-        written => written.with_context(|| format!("cannot write {}", path.display())),
-    }
 }

@@ -1,11 +1,16 @@
-//! A run's record: in memory, and on disk while that works.
+//! A run's record: in memory, and on disk while that works. Secrets are masked on the way in, so no report
+//! or export can hold one.
 
 use std::path::PathBuf;
 
+use anyhow::{Context, Result};
 use harness_core::profile::Resolved;
 use harness_core::record::{Attempt, Conclusion, Machine, RunHeader, RunKind};
+use harness_core::secrets::Secrets;
 use harness_report::Summary;
 use harness_report::store::{RunWriter, Store};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 
 use crate::commands::options::Options;
 use crate::progress::Progress;
@@ -20,14 +25,15 @@ pub struct Ledger {
 }
 
 impl Ledger {
-    pub fn open(header: RunHeader, progress: Progress) -> Self {
+    pub fn open(header: RunHeader, progress: Progress) -> Result<Self> {
+        let header = masked(&header)?;
         let writer = Store::open_default().and_then(|store| store.create(&header));
         let mut summary = Summary::new(header);
         match &writer {
             Ok(writer) => summary.stored_by(writer),
             Err(error) => progress.news(&format!("this run will leave no record or logs: {error}")),
         }
-        Self { summary, writer: writer.ok(), progress, warned: false, attempts: 0, seeds: 0 }
+        Ok(Self { summary, writer: writer.ok(), progress, warned: false, attempts: 0, seeds: 0 })
     }
 
     /// The first number, the seed and each log of the next attempt's copies.
@@ -39,14 +45,18 @@ impl Ledger {
         (number, seed, (number..number + copies).map(|number| Some(writer?.log_path(number))).collect())
     }
 
-    pub fn add(&mut self, attempt: &Attempt) {
+    pub fn add(&mut self, attempt: &Attempt) -> Result<()> {
+        let attempt = &masked(attempt)?;
         self.summary.add(attempt);
         let discreet = self.is_job().then(|| without_output(attempt));
         self.store(|writer| writer.append(discreet.as_ref().unwrap_or(attempt)));
         self.progress.ended(attempt);
+        Ok(())
     }
 
     pub fn conclude(&mut self, conclusion: Conclusion) {
+        let conclusion = masked(&conclusion)
+            .unwrap_or_else(|error| Conclusion { headline: format!("{error:#}"), ..Conclusion::default() });
         self.store(|writer| writer.conclude(&conclusion));
         self.summary.conclude(conclusion);
     }
@@ -65,7 +75,11 @@ impl Ledger {
     }
 }
 
-/// CI masks the secrets in its own log only, and later jobs can read our store. So a job's record has no log, no
+fn masked<T: Serialize + DeserializeOwned>(value: &T) -> Result<T> {
+    Secrets::current().mask_all(value).context("cannot record the result")
+}
+
+/// A job can fetch secrets that we never see, and later jobs can read our store. So a job's record has no log, no
 /// quote from one, and no arguments.
 fn without_output(attempt: &Attempt) -> Attempt {
     let mut attempt = attempt.clone();

@@ -2,17 +2,18 @@
 
 mod ledger;
 
-use std::fs::File;
-use std::io::{BufWriter, Write};
+use std::path::PathBuf;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, bail};
 use harness_core::lock;
 use harness_core::profile::Resolved;
 use harness_core::record::{Conclusion, RunKind, Unenforced};
-use harness_report::{Summary, export, terminal};
+use harness_core::secrets::Secrets;
+use harness_report::export::{self, Destination};
+use harness_report::terminal;
 use harnessd::client::Daemon;
 
 use crate::attempt::{self, Disks, Leased, Plan, Ran, Setting};
@@ -56,17 +57,11 @@ impl Session<'_> {
         let clock = Stopwatch::start();
         // Should a keeper be killed, its processes come to us.
         nix::sys::prctl::set_child_subreaper(true)?;
-        // Opened now so that a bad path costs no run, but emptied only when there is something to write.
-        let open = |path: &std::path::PathBuf| {
-            File::options()
-                .create(true)
-                .append(true)
-                .open(path)
-                .with_context(|| format!("cannot write {}", path.display()))
-        };
-        let json = options.json.as_ref().map(open).transpose()?;
+        let open = |path: &Option<PathBuf>| path.as_deref().map(Destination::open).transpose();
+        let (json, markdown) = (open(&options.json)?, open(&options.markdown)?);
+        Secrets::declare(&resolved.profile.env, &options.command);
         let (seed, progress) = (options.seed.unwrap_or_else(|| fastrand::u64(..1_000_000)), Progress::default());
-        let ledger = Mutex::new(Ledger::open(ledger::header(kind, &resolved, options, seed, shard), progress.clone()));
+        let ledger = Mutex::new(Ledger::open(ledger::header(kind, &resolved, options, seed, shard), progress.clone())?);
 
         let (disks, profile) = (Disks::find(), &resolved.profile);
         let services: Result<Vec<_>> =
@@ -95,7 +90,9 @@ impl Session<'_> {
         let ledger = lock(&ledger);
         if ledger.summary.attempts().next().is_some() || status.is_ok() {
             progress::say(&terminal::render(&ledger.summary, progress::colour()));
-            json.map(|file| write_json(&ledger.summary, file)).transpose().context("cannot write the JSON report")?;
+            let json = json.map(|to| to.write(|sink| export::json(&ledger.summary, sink)));
+            let markdown = markdown.map(|to| to.write(|sink| export::markdown(&ledger.summary, sink)));
+            json.transpose().and(markdown.transpose())?;
         }
         status
     }
@@ -157,7 +154,7 @@ impl Session<'_> {
         };
         self.marked.fetch_or(ran.marked, SeqCst);
         self.unrunnable.fetch_or(!ran.started, SeqCst);
-        ran.attempts.iter().for_each(|attempt| lock(self.ledger).add(attempt));
+        ran.attempts.iter().try_for_each(|attempt| lock(self.ledger).add(attempt))?;
         Ok(ran)
     }
 
@@ -180,13 +177,4 @@ impl Session<'_> {
     pub fn conclude(&self, conclusion: Conclusion) {
         lock(self.ledger).conclude(conclusion);
     }
-}
-
-fn write_json(summary: &Summary, file: File) -> std::io::Result<()> {
-    if file.metadata()?.is_file() {
-        file.set_len(0)?;
-    }
-    let mut file = BufWriter::new(file);
-    export::json(summary, &mut file)?;
-    file.flush()
 }

@@ -14,12 +14,13 @@ use std::sync::{Arc, Mutex};
 
 use anyhow::Result;
 use harness_core::lock;
+use harness_core::secrets::Secrets;
 use harness_results::Collector;
 use nix::fcntl::{FcntlArg, fcntl};
 
 use crate::keeper::Group;
 use crate::progress::Progress;
-use log::Log;
+use log::{Log, LogWriter};
 use relay::{Output, Relays};
 use terminal::Terminal;
 
@@ -84,10 +85,10 @@ impl Streams {
     }
 
     pub fn relay(self, log: Option<&Path>, collector: Option<&Collector>, progress: &Progress) -> Result<Relaying> {
-        let log = Arc::new(Mutex::new(Log::create(log)));
+        let log = Arc::new(Mutex::new(Log::create(log, Secrets::current())));
         let mut relays = Relays::new()?;
         for output in self.outputs {
-            relays.output(output, Arc::clone(&log), collector.map(Collector::scanner), progress.clone())?;
+            relays.output(output, LogWriter::new(&log), collector.map(Collector::scanner), progress.clone())?;
         }
         if let Some(terminal) = &self.terminal {
             relays.input(terminal.keyboard()?)?;

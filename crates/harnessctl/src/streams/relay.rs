@@ -4,17 +4,15 @@ use std::fs::File;
 use std::io::{self, ErrorKind, PipeReader, PipeWriter, Read, Write};
 use std::os::fd::AsFd;
 use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel};
-use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use harness_core::lock;
 use harness_results::Scanner;
 use nix::errno::Errno;
 use nix::fcntl::{FcntlArg, OFlag, fcntl};
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::sys::signal::Signal;
 
-use super::log::Log;
+use super::log::LogWriter;
 use crate::progress::{self, Progress};
 use crate::signals;
 
@@ -45,7 +43,7 @@ impl Relays {
     pub fn output(
         &mut self,
         output: Output,
-        log: Arc<Mutex<Log>>,
+        log: LogWriter,
         scanner: Option<Scanner>,
         progress: Progress,
     ) -> io::Result<()> {
@@ -54,8 +52,8 @@ impl Relays {
         fcntl(&from, FcntlArg::F_SETFL(OFlag::O_NONBLOCK))?;
         let on_terminal = to.as_ref().is_some_and(io::IsTerminal::is_terminal);
         let copy = move || {
-            // Declared in this order so that the scanner has finished before the sender says so.
-            let (problems, mut scanner) = (problems, scanner);
+            // Declared in this order so that the scanner and the log have finished before the sender says so.
+            let (problems, mut scanner, mut log) = (problems, scanner, log);
             let (mut buffer, mut allowance) = (vec![0; CHUNK], usize::MAX);
             while allowance > 0 {
                 if allowance > MOST_TO_DRAIN && !readable(&from, &stop) {
@@ -75,7 +73,7 @@ impl Relays {
                 if is_stderr && to.is_some() {
                     progress::follow(bytes);
                 }
-                lock(&log).write(bytes);
+                log.write(bytes);
                 scanner.iter_mut().for_each(|scanner| scanner.feed(bytes));
                 match written {
                     // Nobody reads any more, which would end the command too.

@@ -2,7 +2,9 @@
 
 mod contention;
 mod endings;
+mod outputs;
 mod profiles;
+mod secrets;
 #[path = "../support/mod.rs"]
 mod support;
 mod terminal;

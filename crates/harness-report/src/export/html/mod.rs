@@ -7,6 +7,7 @@ use std::fs::File;
 use std::io::{Error, Read, Result, Seek, SeekFrom, Write};
 use std::path::Path;
 
+use harness_core::secrets::Secrets;
 use harness_core::units::{Bytes, short_ms};
 use minijinja::{Environment, context};
 use serde::Serialize;
@@ -101,7 +102,7 @@ fn tail(log: &Path) -> Result<Vec<String>> {
     let start = file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(LOG_TAIL_BYTES)))?;
     let mut bytes = Vec::new();
     file.take(LOG_TAIL_BYTES).read_to_end(&mut bytes)?;
-    let mut lines = text::lines(&String::from_utf8_lossy(&bytes));
+    let mut lines = text::lines(&String::from_utf8_lossy(&Secrets::current().mask_bytes(&bytes)));
     if start > 0 && lines.len() > 1 {
         lines[0] = "…".into();
     }
