@@ -40,9 +40,9 @@ pub fn ending(outcome: Outcome, conditions: &str) -> String {
         Outcome::Signalled(signal) => format!("killed by {}", signal_name(signal)),
         Outcome::OutOfMemory(_) => "killed for memory".into(),
         Outcome::TimedOut => "hung (timed out)".into(),
-        Outcome::CutShort => "not counted: cut short by the budget".into(),
         Outcome::Interrupted(signal) => format!("not counted: interrupted by {}", signal_name(signal)),
         Outcome::Suspended(status) => format!("not counted: suspended, then ended with status {status}"),
+        outcome => format!("not counted: {}", outcome.why_not_counted().unwrap_or_default()),
     };
     format!("{words} {conditions}").trim_end().to_owned()
 }
@@ -61,6 +61,18 @@ pub fn not_counted(attempts: &[&Attempt]) -> Vec<String> {
         reasons.entry(ending(attempt.outcome, "")).or_default().push(attempt.number);
     }
     reasons.iter().map(|(reason, numbers)| format!("{} {reason}", text::attempts(numbers))).collect()
+}
+
+/// The headline of a run in which no attempt counts.
+pub fn nothing_counted(attempts: &[&Attempt]) -> &'static str {
+    let reasons: BTreeSet<_> = attempts.iter().map(|attempt| attempt.outcome.why_not_counted()).collect();
+    let ran_to_end =
+        |attempt: &&Attempt| attempt.outcome.status() == 0 && !matches!(attempt.outcome, Outcome::Suspended(_));
+    match reasons.first() {
+        _ if attempts.is_empty() || !attempts.iter().all(ran_to_end) => "no attempt finished",
+        Some(Some(reason)) if reasons.len() == 1 => reason,
+        _ => "no test ran",
+    }
 }
 
 pub fn is_whole_command(summary: &Summary, cell: Cell) -> bool {

@@ -144,7 +144,9 @@ impl Document {
         });
         let (conditions, failing) = (attempt::conditions(summary), analysis.failing().count());
         let (mut headline, tone) = match main_tally {
-            Tally { attempts: 0, .. } => (format!("no attempt finished {conditions}"), Tone::Unsure),
+            Tally { attempts: 0, .. } => {
+                (format!("{} {conditions}", attempt::nothing_counted(&uncounted)), Tone::Unsure)
+            }
             Tally { failures: 0, attempts } => {
                 let tone = if failing == 0 { Tone::Good } else { Tone::Unsure };
                 (format!("passed {attempts} of {} {conditions}", text::count(main.len(), "attempt")), tone)

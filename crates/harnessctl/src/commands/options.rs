@@ -28,7 +28,8 @@ pub struct Options {
     /// Write the report to this file as Markdown, for a pull request or a job summary
     #[arg(long, value_name = "FILE")]
     pub markdown: Option<PathBuf>,
-    /// Read results from the JUnit files that match, for a runner that harness does not know
+    /// Read results from the JUnit files that match, for a runner that harness does not know; with --copies, {copy}
+    /// stands for HARNESS_COPY
     #[arg(long, value_name = "GLOB", value_parser = valid_glob)]
     pub junit: Vec<String>,
     /// A shell command to run outside the limits at the first failed test, which HARNESS_FAILED_TEST names
