@@ -1,0 +1,19 @@
+<!-- The versions are those of Debian's own repository, /usr/share/maven-repo. -->
+<project>
+  <modelVersion>4.0.0</modelVersion>
+  <groupId>shop</groupId>
+  <artifactId>shop</artifactId>
+  <version>1</version>
+  <build>
+    <directory>${env.OUTPUT}</directory>
+    <outputDirectory>${env.CLASSES}</outputDirectory>
+    <testOutputDirectory>${env.CLASSES}</testOutputDirectory>
+  </build>
+  <dependencies>
+    <dependency>
+      <groupId>junit</groupId>
+      <artifactId>junit</artifactId>
+      <version>4.x</version>
+    </dependency>
+  </dependencies>
+</project>
