@@ -1,0 +1,6 @@
+mod annotations;
+mod changes;
+mod checkouts;
+mod logs;
+mod matching;
+mod repository;
