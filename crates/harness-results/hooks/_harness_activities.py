@@ -9,7 +9,6 @@ from __future__ import annotations
 import _thread
 import contextlib
 import itertools
-import linecache
 import mmap
 import opcode
 import os
@@ -47,6 +46,7 @@ BLOCKING = {
         ("wait", "timeout", "multiprocessing/process.py multiprocessing/pool.py", "join get wait"),
         ("wait", "timeout", "multiprocessing/synchronize.py multiprocessing/connection.py", "wait poll recv"),
         ("wait", "timeout", "asyncio/tasks.py", "wait wait_for"),
+        ("network", "timeout", "selectors.py", "select"),
         ("sleep", "delay", "asyncio/tasks.py", "sleep"),
         ("spawn", "", "threading.py multiprocessing/process.py", "start"),
         ("spawn", "", "subprocess.py", "_execute_child"),
@@ -58,7 +58,7 @@ SOCKET_CALLS = ("recv", "read", "send", "write", "connect", "bind", "listen", "_
 SOCKET_TYPES = {"socket", "_SSLSocket"}
 FILE_MODULES = {"posix", "io", "_io", "fcntl", "sqlite3"}
 # `with` calls a lock without an event that a profile function could see.
-TAKES_LOCK = re.compile(r"\s*with .*(lock|mutex|cond|sem)", re.IGNORECASE)
+TAKES_LOCK = re.compile(rb"\s*with .*(lock|mutex|cond|sem)", re.IGNORECASE)
 YIELDS = {opcode.opmap[name] for name in ("YIELD_VALUE", "YIELD_FROM") if name in opcode.opmap}
 COROUTINE = 0x80
 
@@ -108,7 +108,7 @@ class Recorder:
         self.threads: dict[int, ThreadRecorder] = {}
         # The lines that started a thread, a pool's job or a task, by the id of that object.
         self.origins: dict[int, Stack] = {}
-        self.lock_lines: dict[tuple[str, int], bool] = {}
+        self.lock_lines: dict[str, set[int]] = {}
         self.open_file()
         os.register_at_fork(after_in_child=self.after_fork)
         vars(time)["sleep"] = Sleep(self)
@@ -134,6 +134,15 @@ class Recorder:
         os.environ["HARNESS_STUDY_HELPER"] = "1"
         os.environ["NODE_OPTIONS"] = f"{os.environ.get('NODE_OPTIONS', '')} {option}"
         os.environ["PYTHONPATH"] = ":".join(filter(None, [HOOKS + "/helper", os.environ.get("PYTHONPATH")]))
+
+    def lines_that_lock(self, path: str) -> set[int]:
+        lines = self.lock_lines.get(path)
+        if lines is None:
+            files = self.study.keeping_gil
+            text = files.contents(self.study.fsencode(path)) if files else b""
+            lines = {number for number, line in enumerate(text.splitlines(), 1) if TAKES_LOCK.match(line)}
+            self.lock_lines[path] = lines
+        return lines
 
     def now(self) -> float:
         return self.clock(self.monotonic) * 1000
@@ -256,11 +265,7 @@ class ThreadRecorder:
             self.finish(self.awaits.pop(id(frame), None))
         self.inner_await = False
         self.line = Line(frame, self.recorder.now())
-        key = frame.f_code.co_filename, self.line.number
-        takes_lock = self.recorder.lock_lines.get(key)
-        if takes_lock is None:
-            takes_lock = self.recorder.lock_lines[key] = bool(key[1] and TAKES_LOCK.match(linecache.getline(*key)))
-        if takes_lock:
+        if self.line.number in self.recorder.lines_that_lock(frame.f_code.co_filename):
             self.line.id = self.start(frame, "wait")
 
     def on_return(self, frame: FrameType) -> None:
@@ -290,6 +295,9 @@ class ThreadRecorder:
         if blocking is None or self.blocked:
             return None
         kind, limit = blocking
+        if frame.f_back and frame.f_back.f_code.co_name == "_run_once":
+            # An event loop waits for its tasks, each of which has an activity of its own.
+            return None
         if frame.f_code.co_flags & COROUTINE:
             if id(frame) not in self.awaits:
                 self.awaits[id(frame)] = self.start(frame, kind, limit_ms=milliseconds(frame.f_locals.get(limit)))

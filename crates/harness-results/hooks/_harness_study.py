@@ -7,6 +7,7 @@ study.rs writes the study.json that says which tests those are. Lines come from 
 from __future__ import annotations
 
 import _thread
+import contextlib
 import json
 import os
 import sys
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
 
 HOOKS = os.path.dirname(__file__)
 MARK_OFFSET = 0x4841524B
+APPEND, READ = os.O_WRONLY | os.O_APPEND | os.O_CLOEXEC, os.O_RDONLY | os.O_CLOEXEC
 WHOLE_COMMAND = ("", "(the command)")
 # Set in what a test starts, which reports activities but no points.
 HELPER = "HARNESS_STUDY_HELPER"
@@ -57,13 +59,41 @@ class Source:
         self.holds_place = bool(lines and lines & study.lines_of(code))
 
 
+class Files:
+    """File calls that keep the GIL. Python's own release it, which lets another thread in at every point."""
+
+    def __init__(self) -> None:
+        import ctypes
+
+        libc = ctypes.PyDLL(None)
+        self.open, self.close, self.read, self.pwrite = libc.open, libc.close, libc.read, libc.pwrite64
+        self.pwrite.argtypes = ctypes.c_int, ctypes.c_char_p, ctypes.c_size_t, ctypes.c_int64
+        self.buffer = ctypes.create_string_buffer
+
+    def append(self, path: bytes, line: bytes) -> None:
+        """No descriptor stays open, since a test may count them or close them all."""
+        fd = self.open(path, APPEND)
+        if fd >= 0:
+            self.pwrite(fd, line, len(line), MARK_OFFSET)
+            self.close(fd)
+
+    def contents(self, path: bytes) -> bytes:
+        fd = self.open(path, READ)
+        chunks, buffer = [], self.buffer(1 << 16)
+        while (length := self.read(fd, buffer, len(buffer))) > 0:
+            chunks.append(buffer.raw[:length])
+        self.close(fd)
+        return b"".join(chunks)
+
+
 class Study:
     def __init__(self) -> None:
         # Kept on the instance, where freezegun and pyfakefs do not look.
         self.open, self.pwrite, self.close, self.listdir = os.open, os.pwrite, os.close, os.listdir
-        self.read, self.normpath, self.flags = os.read, os.path.normpath, os.O_WRONLY | os.O_APPEND
+        self.read, self.normpath, self.fsencode = os.read, os.path.normpath, os.fsencode
+        self.keeping_gil: Files | None = None
         self.encode = json.JSONEncoder(separators=(",", ":")).encode
-        self.marks = os.environ.get("HARNESS_MARKS") or HOOKS + "/marks"
+        self.marks = os.fsencode(os.environ.get("HARNESS_MARKS") or HOOKS + "/marks")
         with open(HOOKS + "/study.json", "rb") as file:
             config = json.load(file)
         self.root: str = config["root"].rstrip("/") + "/"
@@ -122,11 +152,15 @@ class Study:
         return {line for _, line in __import__("dis").findlinestarts(code)}
 
     def write(self, letter: str, *fields: str) -> None:
-        """No descriptor stays open, since a test may count them or close them all."""
+        """Only a place that is asked for by name can be held, so only there may other threads run meanwhile."""
+        line = f"{letter}{self.encode(fields)}\n".encode()
+        if self.keeping_gil and (letter == "N" or self.only is None):
+            self.keeping_gil.append(self.marks, line)
+            return
         try:
-            fd = self.open(self.marks, self.flags)
+            fd = self.open(self.marks, APPEND)
             try:
-                self.pwrite(fd, f"{letter}{self.encode(fields)}\n".encode(), MARK_OFFSET)
+                self.pwrite(fd, line, MARK_OFFSET)
             finally:
                 self.close(fd)
         except OSError:
@@ -150,6 +184,9 @@ class Study:
             self.events_left = 0
         else:
             self.events_left = EVENTS_WITH_ACTIVITIES if self.recorder else EVENTS_PER_TEST
+        if self.run == 0:
+            with contextlib.suppress(ImportError, OSError, AttributeError):
+                self.keeping_gil = Files()
         self.test = test
         self.run += 1
         self.has_company = self.finds_company()

@@ -72,7 +72,7 @@ function addressOf(socket) {
  * @param {{ helperVariable: string, runsTests: boolean }} options
  */
 function recorder(stacks, { helperVariable, runsTests }) {
-  const { listen, frameOf } = require('./study-frames.cjs').resolver(stacks);
+  const { prepare, frameOf } = require('./study-frames.cjs').resolver(stacks);
   const tid = Number(readlinkSync('/proc/thread-self').split('/').pop());
   const thread = runsTests ? OWN : isMainThread ? `process ${pid}` : `worker ${threadId}`;
   /** @type {WeakMap<object, Origin>} */
@@ -120,7 +120,10 @@ function recorder(stacks, { helperVariable, runsTests }) {
     const makers = sites.filter((site) => !site.isAsync()).map(stacks.fileOf);
     const maker = makers.find(({ owner, path }) => !/^(runtime|hook)$/.test(owner) && !path.includes('/jsdom/'));
     const direct = sites.flatMap((site) => frameOf(site) ?? []);
-    const origin = origins.get(executionAsyncResource());
+    // What the runner calls starts afresh, whichever callback the runner itself was woken by.
+    const outermost = makers.filter(({ owner, path }) => owner !== 'runtime' || path.includes('/test_runner/')).pop();
+    const afresh = direct.length > 0 && (outermost?.owner === 'runner' || outermost?.owner === 'runtime');
+    const origin = afresh ? undefined : origins.get(executionAsyncResource());
     // A function that is on the stack now has moved on from the line where it was.
     const earlier = origin?.frames.filter(({ scope }) => !direct.some((frame) => frame.scope === scope)) ?? [];
     return { frames: [...direct, ...earlier].slice(0, FRAMES_KEPT), foreign: origin?.foreign ?? false, direct, maker };
@@ -323,11 +326,12 @@ function recorder(stacks, { helperVariable, runsTests }) {
 
   return {
     /** Slow the first time, so it comes before the test under study where it can. */
-    prepare: guarded(listen),
+    prepare: guarded(prepare),
     /** @param {{ file: string, name: string } | null} id */
     begin(id) {
       [test, left, promiseStacksMs] = [id, ACTIVITIES_PER_TEST, PROMISE_STACKS_MS];
       hook.enable();
+      guarded(currentCall)();
     },
     /** The hook stays on, to see the end of what the test has left in flight. */
     end: () => void (test = undefined),

@@ -10,9 +10,11 @@ const { dirname, resolve } = require('node:path');
 const { fileURLToPath } = require('node:url');
 const { Buffer } = globalThis;
 const { parse } = JSON;
+const { uptime } = process;
 
 /** A module's wrapper adds at most this many lines. A script that differs by more from its file was compiled. */
 const WRAPPER_LINES = 3;
+const PREPARE_SECONDS = 0.1;
 
 /**
  * @typedef {object} Frame
@@ -34,6 +36,8 @@ function resolver(stacks) {
   const frames = new Map();
   /** @type {import('node:inspector').Session | undefined} */
   let session;
+  /** @type {string | undefined} */
+  let preparedFor;
 
   function listen() {
     if (session) return;
@@ -112,7 +116,19 @@ function resolver(stacks) {
     return frame;
   }
 
-  return { listen, frameOf };
+  /** Reads maps ahead of need, so that the test's timing is changed less. @param {string} testFile */
+  function prepare(testFile) {
+    if (testFile === preparedFor) return;
+    preparedFor = testFile;
+    listen();
+    const until = uptime() + PREPARE_SECONDS;
+    const paths = [...scripts.keys()];
+    for (const path of [...paths.filter((each) => each.endsWith(testFile)), ...paths]) {
+      if (uptime() < until && scriptAt(path)) linesOf(path);
+    }
+  }
+
+  return { prepare, frameOf };
 }
 
 module.exports = { resolver };

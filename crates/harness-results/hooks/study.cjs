@@ -121,6 +121,8 @@ function begin(id) {
   running.push(id);
   reports.clear();
   readingsLeft = only?.size === 0 && !activities ? 0 : READINGS_PER_TEST;
+  // The first stack is slow to take, and must not fall between two readings.
+  if (readingsLeft > 0) placeOfReading(begin);
   setEnvironmentData(__filename, id);
   activities?.begin(id.name === WHOLE_COMMAND ? null : id);
 }
@@ -182,7 +184,7 @@ function onContext(global) {
 function onMark(edge, id) {
   try {
     if (running[0] === wholeCommand) end(wholeCommand);
-    if (edge === 'B') activities?.prepare();
+    if (edge === 'B' && covers(id)) activities?.prepare(id.file);
     if (!covers(id)) return;
     if (edge !== 'B') return end(id);
     begin(id);
@@ -193,7 +195,7 @@ function onMark(edge, id) {
 
 onContext(globalThis);
 if (parentTest || isHelper || isScript) {
-  activities?.prepare();
+  activities?.prepare('');
   begin(parentTest || wholeCommand);
 }
 
