@@ -146,10 +146,14 @@ fn tools(name: &str, env: &Env) -> Vec<PathBuf> {
     at_home.into_iter().chain(set_in(env, "PATH").and_then(|path| env::split_paths(path).find_map(real))).collect()
 }
 
-/// A runtime that was cut down with jlink may have no support for agents, and then refuses to start with one.
+/// Whether the runtime would refuse to start with the agent: it is too old, or jlink has cut its support for agents.
 fn lacks_agents(java: &Path) -> bool {
     let release = java.ancestors().nth(2).and_then(|home| fs::read_to_string(home.join("release")).ok());
-    release.unwrap_or_default().lines().any(|line| line.starts_with("MODULES=") && !line.contains("java.instrument"))
+    release.unwrap_or_default().lines().any(|line| match line.split_once('=') {
+        Some(("MODULES", modules)) => !modules.contains("java.instrument"),
+        Some(("JAVA_VERSION", version)) => version.starts_with("\"1.") && !version.starts_with("\"1.8"),
+        _ => false,
+    })
 }
 
 /// The jar, from the user's cache or else compiled. Attempts that start together wait for one compilation, and a

@@ -195,8 +195,10 @@ fn the_agent_is_left_out_where_it_is_useless_or_would_stop_the_jvm() {
 
     fs::create_dir(empty.path().join("bin")).unwrap();
     fs::write(empty.path().join("bin/java"), "").unwrap();
-    fs::write(empty.path().join("release"), "MODULES=\"java.base\"\n").unwrap();
-    assert_eq!(options(&project(), &[("JAVA_HOME", elsewhere)]), None, "a runtime without agents");
+    for release in ["MODULES=\"java.base\"", "JAVA_VERSION=\"1.7.0_80\""] {
+        fs::write(empty.path().join("release"), release).unwrap();
+        assert_eq!(options(&project(), &[("JAVA_HOME", elsewhere)]), None, "{release}");
+    }
 }
 
 #[test]
@@ -212,19 +214,49 @@ fn a_damaged_cache_is_not_used() {
     assert!(fs::read(&file).unwrap() == whole);
 }
 
-/// The marks and activities of `TillCheck`, with `testCounts` under study.
+/// The marks and activities of a script that passes, and in which the agent reports no fault.
+fn run_study(study: &Study, script: &str) -> (String, Vec<Activity>) {
+    let scratch = tempfile::tempdir().unwrap();
+    let collector = Collector::new(scratch.path(), &study.root, &[]).unwrap();
+    collector.study(study).unwrap();
+    let (argv, env) = (["sh", "-c", &without_notice(script)].map(OsString::from), environment(&[]));
+    let injection = collector.inject(&argv, &env);
+    let mut command = Command::new(&argv[0]);
+    let output = command.args(&argv[1..]).current_dir(&study.root).env_clear().envs(env).envs(injection.env).output();
+    let console = String::from_utf8(output.unwrap().stdout).unwrap();
+    assert!(console.lines().last() == Some("0") && !console.contains("\tat "), "{console}");
+    let marks = fs::read_to_string(collector.marks_path()).unwrap();
+    (marks, collector.finish(0.0).activities)
+}
+
+/// `TillCheck`, with `testCounts` under study.
 fn studied(places: Places, activities: bool) -> Option<(String, Vec<Activity>)> {
     jvm("true")?;
-    let scratch = tempfile::tempdir().unwrap();
-    let collector = Collector::new(scratch.path(), &project(), &[]).unwrap();
     let tests = Some(vec![TestId { file: TILL_CHECK.into(), name: "TillCheck > testCounts".into() }]);
-    collector.study(&Study { root: project(), tests, places, activities }).unwrap();
-    let (argv, env) = (["java", "junit.textui.TestRunner", "shop.TillCheck"].map(OsString::from), environment(&[]));
-    let injection = collector.inject(&argv, &env);
-    let output = Command::new(&argv[0]).args(&argv[1..]).env_clear().envs(env).envs(injection.env).output().unwrap();
-    assert!(output.status.success() && output.stderr.split(|&byte| byte == b'\n').count() == 2, "{output:?}");
-    let marks = fs::read_to_string(collector.marks_path()).unwrap();
-    Some((marks, collector.finish(0.0).activities))
+    Some(run_study(
+        &Study { root: project(), tests, places, activities },
+        "java junit.textui.TestRunner shop.TillCheck",
+    ))
+}
+
+/// Empty source files make the agent take the libraries for the project's own code.
+#[test]
+fn every_class_of_real_libraries_is_valid_after_editing() {
+    let Some(_) = jvm("test -f /usr/share/java/commons-lang3.jar") else { return };
+    let folder = tempfile::tempdir().unwrap();
+    let root = folder.path().canonicalize().unwrap();
+    for name in ["junit4.jar", "commons-lang3.jar"] {
+        fs::copy(Path::new("/usr/share/java").join(name), root.join(name)).unwrap();
+        let listing = Command::new("jar").arg("tf").arg(root.join(name)).output().unwrap().stdout;
+        for class in String::from_utf8(listing).unwrap().lines().filter(|entry| entry.ends_with(".class")) {
+            let source = root.join("src").join(class).with_extension("java");
+            fs::create_dir_all(source.parent().unwrap()).unwrap();
+            fs::write(source, "").unwrap();
+        }
+    }
+    let script = format!("export CLASSPATH=*:$CLASSPATH; java shop.Verifier *.jar && {CORE} shop.TillCheck");
+    let (marks, _) = run_study(&Study { root, tests: None, places: Places::All, activities: true }, &script);
+    assert!(marks.contains("P[\"clock\",\"src/org/junit/runner/Result.java:"), "{marks}");
 }
 
 #[test]

@@ -13,6 +13,7 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Queue;
+import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.concurrent.TimeUnit;
 
@@ -28,6 +29,7 @@ final class Activities {
     /** How often a thread reports a short activity at one site. */
     private static final int FIRST_PASSES = 20;
 
+    private static final Map<String, Site> SITES = new ConcurrentHashMap<>();
     private static final Queue<String> LINES = new ConcurrentLinkedQueue<>();
     private static final Queue<Lane> LANES = new ConcurrentLinkedQueue<>();
     private static final ThreadLocal<Lane> LANE = new ThreadLocal<>();
@@ -40,7 +42,14 @@ final class Activities {
 
         @Override
         protected List<Frame> childValue(List<Frame> parent) {
-            return frames(new Throwable().getStackTrace());
+            StackTraceElement[] trace = new Throwable().getStackTrace();
+            for (int index = 0; index < trace.length && Sources.of(trace[index].getClassName()) == null; index++) {
+                // A pool's thread goes on to serve other lines than the one that caused it to be made.
+                if (trace[index].getClassName().startsWith("java.util.concurrent.")) {
+                    return initialValue();
+                }
+            }
+            return frames(trace);
         }
     };
 
@@ -61,16 +70,27 @@ final class Activities {
         }
     }
 
+    /** Where a step is taken, and what follows it: an ActivityKind, or "lock" for a wait that is usually short. */
+    private static final class Site {
+        final String kind;
+        final Frame frame;
+
+        Site(String kind, Frame frame) {
+            this.kind = kind;
+            this.frame = frame;
+        }
+    }
+
     /** One thread in one period of study. Only the flush at the period's end contends for its lock. */
     private static final class Lane {
         final Study.Period period;
         final Thread thread = Thread.currentThread();
         final List<Frame> origin = ORIGIN.get();
-        final Map<String, Integer> passes = new HashMap<>();
+        final Map<Site, Integer> passes = new HashMap<>();
         /** As in {@code 123/task/125}. */
         final Path task = Files.readSymbolicLink(Paths.get("/proc/thread-self"));
-        /** Kind, line, function and file, a line each. Null outside the project's code. */
-        String site;
+        /** Null outside the project's code. */
+        Site site;
         long since;
         Double limitMs;
 
@@ -78,35 +98,41 @@ final class Activities {
             this.period = period;
         }
 
-        synchronized void step(String next) {
+        synchronized void step(Site next) {
             long now = System.nanoTime();
-            if (site != null && (now - since >= LONG_ENOUGH_NS || isNotable(site))) {
-                report(new Throwable().getStackTrace(), now / 1e6);
+            if (site != null) {
+                // A call that leads into the project's own code only looked like the JDK's sleep or start.
+                boolean isOwn = next != null && !next.frame.function.equals(site.frame.function);
+                String kind = isOwn ? "work" : site.kind;
+                if (now - since >= LONG_ENOUGH_NS || isNotable(kind)) {
+                    limitMs = isOwn ? null : limitMs;
+                    report(kind, new Throwable().getStackTrace(), now / 1e6);
+                }
             }
             site = next;
-            since = now;
+            // Reporting takes time, which is not the next line's.
+            since = System.nanoTime();
             limitMs = null;
         }
 
-        private boolean isNotable(String step) {
-            if (step.startsWith("work") || step.startsWith("lock")) {
+        private boolean isNotable(String kind) {
+            if (kind.equals("work") || kind.equals("lock")) {
                 return false;
             }
-            int count = passes.getOrDefault(step, 0);
-            passes.put(step, Math.min(count + 1, FIRST_PASSES));
+            int count = passes.getOrDefault(site, 0);
+            passes.put(site, Math.min(count + 1, FIRST_PASSES));
             return count < FIRST_PASSES;
         }
 
         synchronized void close() {
             if (site != null && thread.isAlive()) {
-                report(thread.getStackTrace(), null);
+                report(site.kind, thread.getStackTrace(), null);
             }
             site = null;
         }
 
-        private void report(StackTraceElement[] trace, Double endMs) {
-            String[] parts = site.split("\n", 4);
-            Frame top = new Frame(parts[3], Integer.parseInt(parts[1]), parts[2]);
+        private void report(String kind, StackTraceElement[] trace, Double endMs) {
+            Frame top = site.frame;
             // The thread has moved on since, within the method or into one that it calls.
             List<Frame> callers = frames(trace);
             int same = 0;
@@ -119,7 +145,7 @@ final class Activities {
             Json line = new Json().with("test", period.test == null ? null : period.test.object());
             line.withJson("pid", task.getName(0).toString()).withJson("tid", task.getFileName().toString());
             line.with("lane", thread == period.own ? "test" : thread.getName());
-            line.with("kind", parts[0].equals("lock") ? "wait" : parts[0]);
+            line.with("kind", kind.equals("lock") ? "wait" : kind);
             line.with("start_ms", since / 1e6).with("end_ms", endMs).with("limit_ms", limitMs);
             LINES.add(line.with("stack", stack).toString());
         }
@@ -141,6 +167,13 @@ final class Activities {
         ORIGIN.get();
     }
 
+    /** Returns the name by which the edited code passes the site to {@link #step}. */
+    static String site(String kind, String file, int line, String className, String method) {
+        String name = kind + " " + line + " " + className + "." + method;
+        SITES.putIfAbsent(name, new Site(kind, new Frame(file, line, function(className, method))));
+        return name;
+    }
+
     /** {@code site} is null as the thread leaves a method. */
     static void step(String site) throws IOException {
         Study.Period period = Study.period();
@@ -153,7 +186,7 @@ final class Activities {
             LANE.set(lane);
             LANES.add(lane);
         }
-        lane.step(site);
+        lane.step(site == null ? null : SITES.get(site));
     }
 
     /** The time limit of the call that the last step announced, in milliseconds unless a unit follows. */
@@ -187,7 +220,7 @@ final class Activities {
     }
 
     /** As in {@code Cart$Line.total}, from a class's name with dots or slashes. */
-    static String function(String className, String method) {
+    private static String function(String className, String method) {
         return className.substring(Math.max(className.lastIndexOf('.'), className.lastIndexOf('/')) + 1) + "." + method;
     }
 

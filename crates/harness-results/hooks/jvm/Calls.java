@@ -23,7 +23,6 @@ final class Calls {
     static String kind(ClassFile.Member call) {
         String signature = call.name + call.descriptor;
         if (call.name.equals("sleep") && (call.descriptor.startsWith("(J") || call.owner.equals("java/lang/Thread"))) {
-            // A project's own sleep(long) is taken for Thread's until its first line says otherwise.
             return "sleep";
         } else if (THREAD_WAITS.contains(signature) || isProcess(call) && call.name.equals("waitFor")) {
             return "wait";
@@ -34,11 +33,16 @@ final class Calls {
         } else if (isConcurrent(call)) {
             boolean awaitsResult = call.name.equals("get") && call.owner.matches(".*(Future|Task)");
             boolean waits = WAITS.contains(call.name) || LOCKS.contains(call.name) || awaitsResult;
-            return SPAWNS.contains(call.name) ? "spawn" : waits || call.descriptor.contains(WITH_UNIT) ? "wait" : "work";
+            if (SPAWNS.contains(call.name)) {
+                return "spawn";
+            }
+            return waits || call.descriptor.contains(WITH_UNIT) ? "wait" : "work";
         } else if (call.owner.matches("java/net/(.*Socket|.*Connection|http/HttpClient)|java/nio/.*SocketChannel")) {
             return "network";
+        } else if (call.owner.matches("java/(io/(File.*|RandomAccessFile)|nio/(file/Files|.*FileChannel))")) {
+            return "file";
         }
-        return call.owner.matches("java/(io/(File.*|RandomAccessFile)|nio/(file/Files|.*FileChannel))") ? "file" : "work";
+        return "work";
     }
 
     static boolean readsClock(ClassFile.Member call) {

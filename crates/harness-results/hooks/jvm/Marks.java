@@ -11,8 +11,8 @@ import java.nio.charset.StandardCharsets;
 /**
  * Writes the lines that the tracer watches for, each with one pwrite by the calling thread.
  *
- * <p>A FileChannel would do, but an interrupt closes it, and makes the interrupter wait for a thread that is held in the
- * write. So this calls what FileChannel calls, where the JDK has it.
+ * <p>A FileChannel would do, but an interrupt closes it, and makes the interrupter wait for a thread that is held in
+ * the write. So this calls what FileChannel calls, where the JDK has it.
  */
 final class Marks {
     private static final long OFFSET = 0x4841524BL;

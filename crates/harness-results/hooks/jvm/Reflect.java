@@ -69,9 +69,9 @@ final class Reflect {
         for (Object name : packages) {
             opens.put(name, Collections.singleton(moduleOf(Reflect.class)));
         }
-        Object[] arguments = {
-            module, Collections.emptySet(), Collections.emptyMap(), opens, Collections.emptySet(), Collections.emptyMap()
-        };
+        Set<?> noSet = Collections.emptySet();
+        Map<?, ?> noMap = Collections.emptyMap();
+        Object[] arguments = {module, noSet, noMap, opens, noSet, noMap};
         find(Instrumentation.class.getMethods(), "redefineModule", arguments).invoke(instrumentation, arguments);
     }
 

@@ -33,9 +33,7 @@ final class Sites {
                     step(code.prologue(), "work");
                     point(code.prologue(), "line");
                 }
-                if (activities) {
-                    step(code.before(pc), "work");
-                }
+                step(code.before(pc), "work");
             }
             if (line != 0) {
                 instruction(pc);
@@ -112,7 +110,7 @@ final class Sites {
 
     private void step(Bytes out, String kind) throws IOException {
         if (activities) {
-            String site = kind + "\n" + line + "\n" + Activities.function(code.file.name, code.name) + "\n" + file;
+            String site = Activities.site(kind, file, line, code.file.name, code.name);
             code.call(out.u1(Op.LDC_W).u2(code.file.addString(site)), "step", TAKES_STRING);
         }
     }

@@ -8,8 +8,8 @@ import java.util.Map;
 /**
  * Turns any JUnit's events into results and marks. A test is known by its "key", the framework's own object for it.
  *
- * <p>One JUnit may run another's tests, and a test may run a suite of its own. So while a thread is in a test, its events
- * about anything else are left out.
+ * <p>One JUnit may run another's tests, and a test may run a suite of its own. So while a thread is in a test, its
+ * events about anything else are left out.
  */
 final class Tests {
     private static final Map<Object, Running> RUNNING = Collections.synchronizedMap(new HashMap<Object, Running>());
