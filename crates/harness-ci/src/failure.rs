@@ -61,7 +61,7 @@ impl fmt::Display for Place {
 }
 
 /// The lines that a message names outside runtimes and dependencies, innermost first.
-pub(crate) fn places(message: &str) -> Vec<Place> {
+pub fn places(message: &str) -> Vec<Place> {
     let frame = regex!(concat!(
         r"^(?:(?:at|❯) (?:.*\(|async |[^ /\\]+ )?|Error Trace:[ \t]+|thread '.* panicked at (?:'.*', )?)",
         r"([^()]+?\.[a-z]+)(?:\?[^:]*)?:([0-9]+)(?::[0-9]+)?[):]?$"

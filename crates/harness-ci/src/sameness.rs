@@ -87,7 +87,7 @@ fn is_same_file(a: &str, b: &str) -> bool {
 }
 
 /// The line that says what went wrong.
-fn headline(message: &str) -> &str {
+pub fn headline(message: &str) -> &str {
     let testify = regex!(r"(?m)^\s*Error: *\t\s*(.+)$").captures(message).and_then(|found| found.get(1));
     let last_logged =
         regex!(r"(?m)^[^ :]+\.go:[0-9]+: (.+)$").captures_iter(message).last().and_then(|found| found.get(1));
