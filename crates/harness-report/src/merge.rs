@@ -3,9 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::{Error, Result};
 
-use harness_core::record::{Conclusion, Finding, RunHeader, TestId};
+use harness_core::record::{Conclusion, Finding, Margin, RunHeader, TestId};
 use harness_core::stats::Tally;
 
+use crate::document::margin_ms;
 use crate::results::intern;
 use crate::{Summary, text};
 
@@ -78,10 +79,20 @@ fn conclude(parts: &[Summary]) -> Conclusion {
 
     let mut fail_idle = BTreeMap::<TestId, Tally>::new();
     for (test, tally) in conclusions().flat_map(|conclusion| &conclusion.fail_idle) {
-        let sum = fail_idle.entry(test.clone()).or_default();
-        sum.failures = sum.failures.saturating_add(tally.failures);
-        sum.attempts = sum.attempts.saturating_add(tally.attempts);
+        let total = fail_idle.entry(test.clone()).or_default();
+        *total = sum(*total, *tally);
     }
+
+    // A test keeps the smallest delay that broke it, and a prediction only if none did.
+    let mut margins: Vec<_> = conclusions().flat_map(|conclusion| conclusion.margins.clone()).collect();
+    let by_length = |a: &(TestId, Margin), b: &(TestId, Margin)| margin_ms(a.1).total_cmp(&margin_ms(b.1));
+    let is_predicted = |(_, margin): &(TestId, Margin)| matches!(margin, Margin::Predicted(_));
+    margins.sort_by(|a, b| is_predicted(a).cmp(&is_predicted(b)).then(by_length(a, b)));
+    let mut ranked = BTreeSet::new();
+    margins.retain(|(test, _)| ranked.insert(test.clone()));
+    margins.sort_by(by_length);
+
+    let unreached: BTreeSet<&TestId> = conclusions().flat_map(|conclusion| &conclusion.unreached).collect();
 
     let mut details = Vec::new();
     for part in parts {
@@ -96,10 +107,18 @@ fn conclude(parts: &[Summary]) -> Conclusion {
     Conclusion {
         headline: headline(parts, findings.len()),
         findings,
+        unreached: unreached.into_iter().filter(|test| !seen.contains(test)).cloned().collect(),
         fail_idle: fail_idle.into_iter().collect(),
+        margins,
+        before_and_after: conclusions()
+            .filter_map(|conclusion| conclusion.before_and_after)
+            .reduce(|a, b| (sum(a.0, b.0), sum(a.1, b.1))),
         details,
-        ..Conclusion::default()
     }
+}
+
+fn sum(a: Tally, b: Tally) -> Tally {
+    Tally { failures: a.failures.saturating_add(b.failures), attempts: a.attempts.saturating_add(b.attempts) }
 }
 
 fn headline(parts: &[Summary], findings: usize) -> String {

@@ -5,11 +5,11 @@ use harness_core::record::RunKind;
 use harness_core::text::without_ci_commands;
 
 use crate::analysis::Mark;
-use crate::document::{Document, Group, MESSAGES, Room, Section, Table, Tone};
+use crate::document::{Document, FindingText, Group, Room, Section, Table, Tone};
 use crate::store::Overview;
 use crate::{Summary, text};
 
-const ROOM: Room = Room { rows: 25, columns: 30, items: 8, message_lines: 1, lines: 24 };
+const ROOM: Room = Room { rows: 25, columns: 30, items: 8, message_lines: 1, lines: 24, ranked: 8, unconfirmed: false };
 const LEGEND: [(Mark, &str); 6] = [
     (Mark::Passed, "passed"),
     (Mark::Failed, "failed"),
@@ -35,12 +35,13 @@ pub(crate) fn legend(table: &Table) -> String {
     let sides = || table.groups.iter().flat_map(|group| &group.rows).flat_map(|row| &row.sides);
     let used = LEGEND.iter().filter(|(mark, _)| sides().any(|side| side.marks.contains(mark)));
     let marks: Vec<String> = used.map(|(mark, meaning)| format!("{} {meaning}", symbol(*mark))).collect();
-    format!("one mark for each attempt: {}; ranges are 95% confidence intervals", marks.join(", "))
+    let ranges = if table.intervals { "; ranges are 95% confidence intervals" } else { "" };
+    format!("one mark for each attempt: {}{ranges}", marks.join(", "))
 }
 
 /// Whole lines, each ending in a newline.
 pub fn render(summary: &Summary, colour: bool) -> String {
-    let mut document = Document::new(summary, ROOM);
+    let document = Document::new(summary, ROOM);
     let mut screen = Screen { text: String::new(), plain: Style::new().force_styling(colour) };
     let headline = match document.tone {
         Tone::Good => screen.style().green(),
@@ -49,14 +50,17 @@ pub fn render(summary: &Summary, colour: bool) -> String {
         Tone::Plain => screen.style(),
     };
     screen.line(0, format!("harness: {}", headline.bold().apply_to(&document.headline)));
-    document.facts.iter().for_each(|fact| screen.line(2, fact));
-    // A search's raw failures include those it could not confirm, and would drown what it did.
-    if summary.is_search() {
-        document.table = None;
-        document.sections.retain(|section| section.title != MESSAGES);
-    }
     let roomy = summary.entries.len() > 1;
-    document.findings.iter().for_each(|section| screen.section(section, roomy));
+    document.before_and_after.iter().for_each(|counts| screen.line(2, screen.style().bold().apply_to(counts)));
+    if document.findings.is_empty() {
+        document.facts.iter().for_each(|fact| screen.line(2, fact));
+    }
+    document.findings.iter().for_each(|finding| screen.finding(finding));
+    document.conclusions.iter().for_each(|section| screen.section(section, true));
+    if !document.findings.is_empty() {
+        screen.gap(true);
+        document.facts.iter().for_each(|fact| screen.line(2, fact));
+    }
     if let Some(table) = &document.table {
         screen.table(table);
     }
@@ -125,9 +129,20 @@ impl Screen {
         self.text.extend(wanted.then_some('\n'));
     }
 
+    fn finding(&mut self, finding: &FindingText) {
+        self.gap(true);
+        self.line(2, self.style().bold().apply_to(&finding.test));
+        self.line(4, format!("{} ({})", finding.cause, finding.replays));
+        for (role, rest) in finding.aligned() {
+            self.line(4, format!("{:5}  {rest}", self.style().yellow().apply_to(role)));
+        }
+        finding.advice.iter().for_each(|advice| self.line(4, self.style().cyan().apply_to(advice)));
+        finding.notes.iter().for_each(|note| self.line(4, self.style().dim().apply_to(note)));
+    }
+
     fn section(&mut self, section: &Section, roomy: bool) {
         self.gap(roomy);
-        self.line(2, self.style().bold().apply_to(section.title));
+        self.line(2, self.style().bold().apply_to(&section.title));
         for item in &section.items {
             self.line(4, &item.text);
             item.quote.iter().for_each(|line| self.line(6, line));

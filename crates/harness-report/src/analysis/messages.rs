@@ -1,9 +1,11 @@
-//! Failures that say the same thing.
+//! Failures grouped by the assertion's place, or by their first line where they name no place.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeSet, HashMap};
+use std::path::Path;
 use std::sync::LazyLock;
 
+use harness_ci::{Failure, Runner};
 use indexmap::IndexMap;
 use regex_lite::Regex;
 use serde::Serialize;
@@ -13,7 +15,9 @@ use crate::{Summary, text};
 
 #[derive(Debug, Serialize)]
 pub struct MessageGroup<'a> {
-    /// The first line, with numbers and paths replaced.
+    /// The innermost line of the project's own that the messages name, as `file:line`.
+    pub place: Option<String>,
+    /// The example's first line, with numbers and paths replaced.
     pub pattern: String,
     pub example: &'a str,
     pub failures: usize,
@@ -22,18 +26,32 @@ pub struct MessageGroup<'a> {
     pub attempts: BTreeSet<u32>,
 }
 
+#[derive(PartialEq, Eq, Hash)]
+enum Key<'a> {
+    /// Go and the JVM name a file without its folder, so such a place counts within the test's package or class.
+    Place {
+        within: &'a str,
+        place: String,
+    },
+    Pattern(String),
+}
+
 /// Most frequent first.
 pub fn group<'a>(summary: &'a Summary, analysis: &Analysis) -> Vec<MessageGroup<'a>> {
-    let mut groups = IndexMap::<String, MessageGroup>::new();
-    let mut seen = HashMap::<&str, usize>::new();
+    let mut groups = IndexMap::<Key, MessageGroup>::new();
+    let mut seen = HashMap::<(&str, &str), usize>::new();
     for (test, failing) in analysis.failing() {
         for entry in failing.failures.iter().map(|(at, _)| &summary.entries[*at]) {
             let Some(example) = entry.results.message(test).filter(|text| !text.trim().is_empty()) else { continue };
-            let at = *seen.entry(example).or_insert_with(|| {
-                let slot = groups.entry(normalise(&text::first_line(example)));
-                let (at, pattern) = (slot.index(), slot.key().clone());
-                let (tests, attempts) = Default::default();
-                slot.or_insert(MessageGroup { pattern, example, failures: 0, tests, attempts });
+            let file = summary.name(test).file.as_str();
+            let at = *seen.entry((file, example)).or_insert_with(|| {
+                let (place, pattern) = (place(summary, example), normalise(&text::first_line(example)));
+                let slot = groups.entry(match place.clone() {
+                    Some(place) => Key::Place { within: if is_ambiguous(&place) { file } else { "" }, place },
+                    None => Key::Pattern(pattern.clone()),
+                });
+                let (at, (tests, attempts)) = (slot.index(), Default::default());
+                slot.or_insert(MessageGroup { place, pattern, example, failures: 0, tests, attempts });
                 at
             });
             groups[at].failures += 1;
@@ -44,6 +62,18 @@ pub fn group<'a>(summary: &'a Summary, analysis: &Analysis) -> Vec<MessageGroup<
     let mut groups: Vec<_> = groups.into_values().collect();
     groups.sort_by_key(|group| Reverse(group.failures));
     groups
+}
+
+/// Relative to the run's directory, where it lies in it.
+fn place(summary: &Summary, message: &str) -> Option<String> {
+    let message = console::strip_ansi_codes(message).into_owned();
+    let place = Failure { runner: Runner::Junit, test: Default::default(), message, prefix: String::new() }.place()?;
+    let file = Path::new(&place.file);
+    Some(format!("{}:{}", file.strip_prefix(&summary.header.directory).unwrap_or(file).display(), place.line))
+}
+
+fn is_ambiguous(place: &str) -> bool {
+    !place.contains('/') && [".go:", ".java:", ".kt:"].iter().any(|ending| place.contains(ending))
 }
 
 fn normalise(line: &str) -> String {

@@ -2,21 +2,23 @@
 
 pub mod attempt;
 mod evidence;
+pub mod finding;
+mod search;
 mod table;
 
-use harness_core::record::{Conclusion, RunKind, TestId};
+use harness_core::record::TestId;
 use harness_core::stats::{Tally, Z_95};
 use harness_core::units::short_ms;
 use serde::Serialize;
 
+pub use finding::FindingText;
+pub use search::margin_ms;
 pub use table::{Group, Table};
 
 use crate::analysis::slowed::{self, Baseline};
 use crate::analysis::{Analysis, Mark, messages};
 use crate::summary::Entry;
 use crate::{Summary, text};
-
-pub const MESSAGES: &str = "Failures by message";
 
 /// How much a medium can show.
 #[derive(Clone, Copy)]
@@ -31,6 +33,10 @@ pub struct Room {
     pub message_lines: usize,
     /// Lines of other quoted output.
     pub lines: usize,
+    /// Tests in a hunt's ranking, and among those that it did not reach.
+    pub ranked: usize,
+    /// Whether to show the failures that a hunt saw and did not confirm.
+    pub unconfirmed: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
@@ -67,19 +73,21 @@ impl Item {
 
 #[derive(Serialize)]
 pub struct Section {
-    pub title: &'static str,
+    pub title: String,
     pub items: Vec<Item>,
+    /// Its items are padded into columns, and need a fixed-width font.
+    pub aligned: bool,
 }
 
 impl Section {
-    fn new(title: &'static str, most: usize, items: impl IntoIterator<Item = Item>) -> Self {
+    fn new(title: impl Into<String>, most: usize, items: impl IntoIterator<Item = Item>) -> Self {
         let mut rest = items.into_iter();
         let mut items: Vec<Item> = rest.by_ref().take(most).collect();
         match rest.count() {
             0 => {}
             more => items.push(Item::new(format!("and {more} more"))),
         }
-        Self { title, items }
+        Self { title: title.into(), items, aligned: false }
     }
 }
 
@@ -87,9 +95,13 @@ impl Section {
 pub struct Document {
     pub headline: String,
     pub tone: Tone,
+    /// `fails 10 of 10 before, 0 of 10 after`.
+    pub before_and_after: Option<String>,
+    /// One for each of the conclusion's, in its order. Every report leads with them.
+    pub findings: Vec<FindingText>,
+    /// What else a search concluded.
+    pub conclusions: Vec<Section>,
     pub facts: Vec<String>,
-    /// What a search found. It comes before the table.
-    pub findings: Vec<Section>,
     pub table: Option<Table>,
     pub sections: Vec<Section>,
 }
@@ -98,18 +110,23 @@ impl Document {
     pub fn new(summary: &Summary, room: Room) -> Self {
         let analysis = Analysis::new(summary);
         let mut document = match summary.entries.as_slice() {
-            _ if summary.is_search() => Self::of_search(summary, &analysis, room),
+            _ if summary.is_search() => search::document(summary, analysis, room),
             [entry] => Self::of_one(summary, entry, room),
             _ => Self::of_many(summary, &analysis, room),
         };
         document.sections.extend(evidence::sections(summary, room));
         document.sections.retain(|section| !section.items.is_empty());
-        document.findings.retain(|section| !section.items.is_empty());
+        document.conclusions.retain(|section| !section.items.is_empty());
         document.facts.retain(|fact| !fact.is_empty());
         for words in document.facts.iter_mut().chain([&mut document.headline]) {
             *words = text::line(words);
         }
         document
+    }
+
+    fn headed(headline: String, tone: Tone) -> Self {
+        let (before_and_after, findings, conclusions, facts, table, sections) = Default::default();
+        Self { headline, tone, before_and_after, findings, conclusions, facts, table, sections }
     }
 
     fn of_one(summary: &Summary, entry: &Entry, room: Room) -> Self {
@@ -126,12 +143,9 @@ impl Document {
             tone => tone,
         };
         Self {
-            headline: attempt::ending(attempt.outcome, &attempt::conditions(summary)),
-            tone,
             facts: vec![attempt::extent(summary, entry), attempt::contention(&[attempt])],
-            findings: Vec::new(),
-            table: None,
             sections: vec![failed],
+            ..Self::headed(attempt::ending(attempt.outcome, &attempt::conditions(summary)), tone)
         }
     }
 
@@ -164,53 +178,23 @@ impl Document {
             facts[0] += &format!("; a failure rate of up to {:.0}% is not ruled out", (high * 100.0).ceil());
         }
         facts.extend(attempt::not_counted(&uncounted));
-        let sections = vec![message_section(summary, analysis, room), slowed_section(summary, analysis, room)];
-        Self { headline, tone, facts, findings: Vec::new(), table: Table::new(summary, analysis, room), sections }
-    }
-
-    fn of_search(summary: &Summary, analysis: &Analysis, room: Room) -> Self {
-        let headline = "the search ended before it concluded anything".into();
-        let unfinished = Conclusion { headline, ..Conclusion::default() };
-        let conclusion = summary.conclusion().unwrap_or(&unfinished);
-        let found = conclusion.findings.iter().map(|finding| {
-            let margin = finding.margin_ms.map_or_else(String::new, |ms| format!("margin {}; ", short_ms(ms)));
-            let (with, without) = (finding.with_delay, finding.without_delay);
-            let words = format!("{}\n{margin}failed {with} replays, and {without} without the delay", finding.sentence);
-            Item::new(finding.test.to_string()).quoting(&words, usize::MAX)
-        });
-        let idle = conclusion.fail_idle.iter().map(|(test, tally)| Item::new(format!("{test}: failed {tally}")));
-        let tone = match conclusion {
-            Conclusion { findings, .. } if !findings.is_empty() => Tone::Bad,
-            Conclusion { fail_idle, .. } if !fail_idle.is_empty() => Tone::Unsure,
-            _ => Tone::Plain,
-        };
-        let title = if summary.header.kind == RunKind::Hunt { "Reproduced" } else { "Still breaks" };
-        let mut facts = conclusion.details.clone();
-        facts.push(format!("{}; seed {}", text::count(summary.entries.len(), "attempt"), summary.header.seed));
-        Self {
-            headline: conclusion.headline.clone(),
-            tone,
-            facts,
-            findings: vec![
-                Section::new(title, usize::MAX, found),
-                Section::new("Fails without contention", room.rows, idle),
-            ],
-            table: Table::new(summary, analysis, room),
-            sections: vec![message_section(summary, analysis, room)],
-        }
+        let sections = vec![failure_section(summary, analysis, room), slowed_section(summary, analysis, room)];
+        Self { facts, table: Table::new(summary, analysis, room), sections, ..Self::headed(headline, tone) }
     }
 }
 
-fn message_section(summary: &Summary, analysis: &Analysis, room: Room) -> Section {
+fn failure_section(summary: &Summary, analysis: &Analysis, room: Room) -> Section {
     let items = messages::group(summary, analysis).into_iter().map(|group| {
         let tests = match group.tests.first() {
             Some(only) if group.tests.len() == 1 => summary.name(*only).name.clone(),
             _ => text::count(group.tests.len(), "test"),
         };
         let attempts = text::attempts(&Vec::from_iter(group.attempts));
-        Item::new(format!("{}× {tests}, in {attempts}", group.failures)).quoting(group.example, room.message_lines)
+        let place = group.place.map_or_else(String::new, |place| format!(" at {place}"));
+        Item::new(format!("{}× {tests}{place}, in {attempts}", group.failures))
+            .quoting(group.example, room.message_lines)
     });
-    Section::new(MESSAGES, room.items, items)
+    Section::new("Failures, grouped", room.items, items)
 }
 
 fn slowed_section(summary: &Summary, analysis: &Analysis, room: Room) -> Section {

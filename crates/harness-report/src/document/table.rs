@@ -17,6 +17,8 @@ pub struct Table {
     pub groups: Vec<Group>,
     /// What did not fit.
     pub omitted: Vec<String>,
+    /// Rates come with confidence intervals. A search chooses its attempts, so it has none.
+    pub intervals: bool,
 }
 
 #[derive(Serialize)]
@@ -92,7 +94,7 @@ impl Table {
             title,
             attempts: entries.iter().map(|at| summary.entries[*at].attempt.number).collect(),
         });
-        Some(Self { sides: sides.collect(), groups, omitted })
+        Some(Self { sides: sides.collect(), groups, omitted, intervals: !summary.is_search() })
     }
 }
 
@@ -108,7 +110,7 @@ fn by_verdict(analysis: &Analysis, most_rotations: usize) -> Vec<(String, Option
         others.entry(test.verdict).or_default().push(index);
     }
     let others = others.into_iter().map(|(verdict, tests)| {
-        (verdict.map_or("failed at some point in the search", Verdict::label).to_owned(), verdict, tests)
+        (verdict.map_or("failed in the search, and not confirmed", Verdict::label).to_owned(), verdict, tests)
     });
     rotations.chain(others).collect()
 }

@@ -5,6 +5,7 @@ use std::io::{Result, Write};
 use harness_core::record::{Attempt, Conclusion, RunHeader, TestId};
 use harness_core::stats::Z_95;
 use serde::Serialize;
+use serde_json::Value;
 
 use crate::Summary;
 use crate::analysis::leaks::{self, Trend};
@@ -12,6 +13,7 @@ use crate::analysis::messages::{self, MessageGroup};
 use crate::analysis::slowed::{self, Slowed};
 use crate::analysis::{Analysis, Mark, Rates, Rotation, Verdict};
 
+/// Keys may be added within a version.
 const VERSION: u32 = 1;
 
 #[derive(Serialize)]
@@ -25,7 +27,7 @@ struct Export<'a> {
     messages: Vec<MessageGroup<'a>>,
     slowed: Vec<Slowed<'a>>,
     probes: Vec<Trend<'a>>,
-    conclusion: Option<&'a Conclusion>,
+    conclusion: Option<Value>,
     notes: &'a [String],
 }
 
@@ -75,9 +77,20 @@ pub fn json(summary: &Summary, to: &mut impl Write) -> Result<()> {
         messages: messages::group(summary, &analysis),
         slowed: slowed::find(summary, &analysis, 100),
         probes: leaks::trends(summary),
-        conclusion: summary.conclusion(),
+        conclusion: summary.conclusion().map(without_comparisons).transpose()?,
         notes: &summary.notes,
     };
     serde_json::to_writer(&mut *to, &export)?;
     writeln!(to)
+}
+
+/// A comparison is the data of a drawing, and can be larger than all the rest.
+fn without_comparisons(conclusion: &Conclusion) -> Result<Value> {
+    let mut conclusion = serde_json::to_value(conclusion)?;
+    for finding in conclusion["findings"].as_array_mut().into_iter().flatten() {
+        if let Some(Value::Object(explanation)) = finding.get_mut("explanation") {
+            explanation.remove("comparison");
+        }
+    }
+    Ok(conclusion)
 }

@@ -8,6 +8,7 @@ use quick_xml::Writer;
 use quick_xml::events::{BytesDecl, BytesText, Event};
 
 use crate::analysis::{Analysis, Mark, TestSummary};
+use crate::document::FindingText;
 use crate::{Summary, text};
 
 struct Case<'a> {
@@ -68,9 +69,13 @@ fn cases(summary: &Summary) -> Vec<Case<'_>> {
     }
     let mut concluded = HashMap::new();
     if let Some(conclusion) = summary.conclusion() {
-        concluded
-            .extend(conclusion.fail_idle.iter().map(|(id, tally)| (id, format!("failed {tally} without contention"))));
-        concluded.extend(conclusion.findings.iter().map(|finding| (&finding.test, finding.sentence.clone())));
+        let idle = |tally| (format!("failed {tally} without contention"), String::new());
+        concluded.extend(conclusion.fail_idle.iter().map(|(id, tally)| (id, idle(tally))));
+        for finding in &conclusion.findings {
+            let words = FindingText::new(summary, finding, &mut Vec::new());
+            let explanation = [words.listing(), words.advice].concat().join("\n");
+            concluded.insert(&finding.test, (words.cause, explanation));
+        }
     }
     let cases = (0..).zip(&analysis.tests).zip(times).map(|((index, test), (sum, count))| {
         let id = summary.name(index);
@@ -83,12 +88,12 @@ fn remark(
     summary: &Summary,
     index: u32,
     test: &TestSummary,
-    concluded: Option<String>,
+    concluded: Option<(String, String)>,
 ) -> Option<(&'static str, String, String)> {
     let example = test.failures.iter().find_map(|(at, _)| summary.entries[*at].results.message(index));
     let example = example.unwrap_or_default().to_owned();
-    if let Some(conclusion) = concluded {
-        return Some(("failure", conclusion, example));
+    if let Some((cause, explanation)) = concluded {
+        return Some(("failure", cause, format!("{explanation}\n\n{example}")));
     }
     let tally = test.rates.all();
     if tally.failures == 0 {

@@ -2,23 +2,51 @@
 
 use std::io::{Result, Write};
 
-use crate::document::{Document, Room, Section, Table};
+use harness_core::record::RunKind;
+
+use crate::document::{Document, FindingText, Room, Section, Table};
 use crate::{Summary, terminal, text};
 
-const ROOM: Room = Room { rows: 50, columns: 30, items: 12, message_lines: 12, lines: 40 };
+const ROOM: Room =
+    Room { rows: 50, columns: 30, items: 12, message_lines: 12, lines: 40, ranked: 25, unconfirmed: true };
+/// GitHub refuses a comment of more than 65,536 characters.
+const MOST_FINDINGS: usize = 50;
 
 pub fn markdown(summary: &Summary, to: &mut impl Write) -> Result<()> {
     let document = Document::new(summary, ROOM);
     writeln!(to, "## harness: {}\n", escape(&document.headline))?;
-    writeln!(to, "    {}\n", text::line(&text::command(&summary.header.command)))?;
+    document.before_and_after.iter().try_for_each(|counts| writeln!(to, "The test **{counts}**.\n"))?;
+    writeln!(to, "    {}", text::line(&text::command(&summary.header.command)))?;
+    document.findings.iter().take(MOST_FINDINGS).try_for_each(|one| finding(one, to))?;
+    if let Some(more @ 1..) = document.findings.len().checked_sub(MOST_FINDINGS) {
+        writeln!(to, "\n_{more} more are in the HTML and JSON reports_")?;
+    }
+    document.conclusions.iter().try_for_each(|one| section(one, to))?;
+    let stands_alone = document.findings.is_empty() && document.conclusions.is_empty();
+    let title = if summary.header.kind == RunKind::Verify { "Evidence" } else { "The search" };
+    if stands_alone { writeln!(to) } else { writeln!(to, "\n### {title}\n") }?;
     document.facts.iter().try_for_each(|fact| writeln!(to, "- {}", escape(fact)))?;
-    document.findings.iter().try_for_each(|one| section(one, to))?;
     document.table.iter().try_for_each(|one| table(one, to))?;
     document.sections.iter().try_for_each(|one| section(one, to))
 }
 
+fn finding(finding: &FindingText, to: &mut impl Write) -> Result<()> {
+    writeln!(to, "\n### {}\n\n{} ({})", escape(&finding.test), escape(&finding.cause), finding.replays)?;
+    if !finding.lines.is_empty() {
+        writeln!(to, "\n    {}", finding.listing().join("\n    "))?;
+    }
+    finding.advice.iter().try_for_each(|advice| writeln!(to, "\n{}", escape(advice)))?;
+    if !finding.notes.is_empty() {
+        writeln!(to)?;
+    }
+    finding.notes.iter().try_for_each(|note| writeln!(to, "- {}", escape(note)))
+}
+
 fn section(section: &Section, to: &mut impl Write) -> Result<()> {
     writeln!(to, "\n### {}\n", section.title)?;
+    if section.aligned {
+        return section.items.iter().try_for_each(|item| writeln!(to, "    {}", item.text));
+    }
     for item in &section.items {
         writeln!(to, "- {}", escape(&item.text))?;
         // An indented block has no closing mark that the output could forge.

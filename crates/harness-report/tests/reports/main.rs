@@ -1,6 +1,7 @@
 //! Reports as a reader meets them, from attempts made up for the purpose.
 
 mod exports;
+mod findings;
 mod merging;
 mod page;
 mod store;

@@ -56,3 +56,28 @@ fn records_that_would_mislead_together_are_refused() {
         assert!(error.contains(complaint), "{error}");
     }
 }
+
+#[test]
+fn shards_keep_their_explanations_margins_and_unreached_tests() {
+    let part = |index, conclusion| {
+        let mut shard = Summary::new(RunHeader { shard: Some((index, 2)), ..header(RunKind::Hunt) });
+        shard.conclude(conclusion);
+        shard
+    };
+    let first = Conclusion {
+        findings: vec![crate::findings::explained()],
+        margins: vec![(id("a:x"), Margin::Predicted(5.0)), (id("a:y"), Margin::Predicted(70.0))],
+        unreached: vec![id("a:y")],
+        ..Conclusion::default()
+    };
+    let second = Conclusion {
+        margins: vec![(id("a:x"), Margin::Measured(90.0))],
+        unreached: vec![id("b:z")],
+        ..Conclusion::default()
+    };
+    let merged = Summary::merge(vec![part(1, first.clone()), part(2, second)]).unwrap();
+    let merged = merged.conclusion().unwrap();
+    assert_eq!(merged.findings, first.findings);
+    assert_eq!(merged.margins, [(id("a:y"), Margin::Predicted(70.0)), (id("a:x"), Margin::Measured(90.0))]);
+    assert_eq!(merged.unreached, [id("a:y"), id("b:z")]);
+}

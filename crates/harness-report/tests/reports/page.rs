@@ -26,7 +26,9 @@ fn chromium_shows_the_table_and_keeps_hostile_text_as_text() {
     if !have("chromium") {
         return;
     }
-    let dom = dom(&hostile(3, RunKind::Hunt));
+    let hunt = dom(&hostile(3, RunKind::Hunt));
+    assert_eq!(hunt.matches("<h2>&lt;script&gt;alert(1)&lt;/script&gt;").count(), 1);
+    let dom = dom(&hostile(3, RunKind::Run)) + &hunt;
     assert_eq!(dom.matches("<td class=\"test\">&lt;script&gt;alert(1)&lt;/script&gt;").count(), 1);
     assert_eq!(dom.matches("<a class=\"failed\" href=\"#attempt-").count(), 3);
     let elements = regex_lite::Regex::new(r#"="[^"]*""#).unwrap().replace_all(&dom, "");

@@ -2,6 +2,7 @@ use std::process::{Command, Stdio};
 
 use harness_core::profile::{Neighbour, NeighbourKind, Profile};
 use harness_core::record::*;
+use harness_core::source::*;
 use harness_core::stats::Tally;
 use harness_report::{Summary, export, terminal};
 use serde_json::Value;
@@ -154,8 +155,34 @@ pub fn hostile(attempts: u32, kind: RunKind) -> Summary {
     let header = RunHeader { command: vec![text()], directory: text(), profile_name: text(), ..header(kind) };
     let mut summary = summary_of(header, &attempts.collect::<Vec<_>>());
     if kind == RunKind::Hunt {
-        let findings = vec![Finding { sentence: text(), ..finding(&test, 5.0) }];
-        summary.conclude(Conclusion { headline: text(), findings, details: vec![text()], ..Conclusion::default() });
+        let line = Some(SourceLine { file: text(), line: 1, text: text() });
+        let bar = Bar {
+            lane: text(),
+            kind: ActivityKind::Work,
+            start_ms: 0.0,
+            end_ms: 5.0,
+            line: line.clone(),
+            held_ms: 1.0,
+        };
+        let explanation = Explanation {
+            late: line.clone(),
+            fails: line,
+            message: text(),
+            advice: text(),
+            earlier_test: Some(id(&test)),
+            missing: vec![text()],
+            comparison: Some(Comparison { failing: vec![bar], ..Comparison::default() }),
+            ..Explanation::default()
+        };
+        let other = TestId { file: String::new(), name: text() };
+        summary.conclude(Conclusion {
+            headline: text(),
+            findings: vec![Finding { sentence: text(), explanation: Some(explanation), ..finding(&test, 5.0) }],
+            margins: vec![(other.clone(), Margin::Predicted(9.0))],
+            unreached: vec![other],
+            details: vec![text()],
+            ..Conclusion::default()
+        });
     }
     summary
 }

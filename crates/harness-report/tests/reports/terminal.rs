@@ -61,7 +61,7 @@ harness: failed 5 of 5 attempts under ci-saturated; failed 4 of 4 without load
     next: fix it as an ordinary failure; contention is not needed
   one mark for each attempt: . passed, F failed; ranges are 95% confidence intervals
 
-  Failures by message
+  Failures, grouped
     13× 2 tests, in attempts 1, 2, 3, 4, 5, 6 and 3 more
       timed out after 5000ms in /tmp/t0x/db.sock
 ";
@@ -74,7 +74,7 @@ fn a_hunt_is_told_by_its_conclusion_alone() {
         summary_of(header(RunKind::Hunt), &attempts(&[("a:real", "FFFFF|..."), ("b:unconfirmed", "F....|...")]));
     let findings = vec![finding("a:real", 40.0)];
     hunt.conclude(Conclusion { headline: "reproduced 1 test".into(), findings, ..Conclusion::default() });
-    assert_says(&hunt, &["harness: reproduced 1 test", "a stall of 40 ms breaks it", "failed 5 of 5 replays"]);
+    assert_says(&hunt, &["harness: reproduced 1 test", "a stall of 40 ms breaks it", "5 of 5 replays"]);
     let text = render(&hunt, false);
     assert!(!text.contains("contention") && !text.contains("unconfirmed"), "{text}");
 }

@@ -1,5 +1,6 @@
 //! One page that needs no script and no other file.
 
+mod comparison;
 mod plot;
 mod timeline;
 
@@ -16,10 +17,12 @@ use crate::analysis::{Mark, leaks};
 use crate::document::{Document, Room, Tone, attempt};
 use crate::summary::Entry;
 use crate::{Summary, text};
+use comparison::Drawing;
 use plot::Lane;
 use timeline::Timeline;
 
-const ROOM: Room = Room { rows: 200, columns: 100, items: 40, message_lines: 30, lines: 200 };
+const ROOM: Room =
+    Room { rows: 200, columns: 100, items: 40, message_lines: 30, lines: 200, ranked: 200, unconfirmed: true };
 const MOST_ATTEMPTS: usize = 60;
 const LOG_TAIL_BYTES: u64 = 16 << 10;
 
@@ -42,14 +45,21 @@ pub fn html(summary: &Summary, to: &mut impl Write) -> Result<()> {
     let (cores, memory) = (text::count(header.machine.cores as usize, "core"), Bytes(header.machine.memory_bytes));
     let machine = format!("{cores}, {}, Linux {}", memory.rounded(), header.machine.kernel);
     let project = header.directory.rsplit('/').next().unwrap_or_default();
+    let findings = summary.conclusion().into_iter().flat_map(|conclusion| &conclusion.findings);
+    let drawings: Vec<_> = findings.map(|finding| Drawing::new(finding.explanation.as_ref()?)).collect();
+    // A search's findings say more than any one of its attempts.
+    let opened =
+        panels.iter().find(|panel| panel.tone == Tone::Bad).or(panels.first()).filter(|_| !summary.is_search());
     let page = context! {
         command => text::line(&text::command(&header.command)),
         setting => [project, &text::date(header.started_unix_ms), &machine].map(text::line),
         profile => text::lines(&header.profile.to_toml()),
-        opened => panels.iter().find(|panel| panel.tone == Tone::Bad).or(panels.first()).map(|panel| panel.number),
+        opened => opened.map(|panel| panel.number),
         shown => panels.iter().map(|panel| panel.number).collect::<Vec<_>>(),
         left_out => summary.entries.len() - panels.len(),
+        search => summary.is_search(),
         document,
+        drawings,
         panels,
         probes,
     };
@@ -57,6 +67,7 @@ pub fn html(summary: &Summary, to: &mut impl Write) -> Result<()> {
     templates.set_trim_blocks(true);
     templates.set_lstrip_blocks(true);
     templates.add_template("style.css", include_str!("style.css")).map_err(Error::other)?;
+    templates.add_template("finding.html", include_str!("finding.html")).map_err(Error::other)?;
     // The name's ending turns on escaping.
     let page = templates.render_named_str("page.html", include_str!("page.html"), page).map_err(Error::other)?;
     writeln!(to, "{page}")

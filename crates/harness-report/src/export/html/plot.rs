@@ -2,6 +2,7 @@
 
 use std::fmt::Write;
 
+use harness_core::units::short_ms;
 use serde::Serialize;
 
 use crate::analysis::leaks::Trend;
@@ -50,4 +51,33 @@ impl Lane {
 
 pub fn number(value: f64) -> String {
     ((value * 100.0).round() / 100.0).to_string()
+}
+
+/// A moment on a time axis.
+#[derive(Serialize)]
+pub struct Tick {
+    /// In percent of the axis.
+    left: f64,
+    title: String,
+}
+
+impl Tick {
+    pub fn at(ms: f64, length_ms: f64) -> Self {
+        Self { left: percent(ms, length_ms), title: short_ms(ms) }
+    }
+}
+
+/// Round times along an axis.
+pub fn ticks(length_ms: f64, most: u32) -> Vec<Tick> {
+    let least_step = length_ms / f64::from(most);
+    let magnitude = 10_f64.powf(least_step.log10().floor());
+    let step = [2.0, 5.0].into_iter().find(|step| step * magnitude >= least_step).unwrap_or(10.0) * magnitude;
+    // A label needs room to the right of its tick.
+    let times = (0..most).map(|at| f64::from(at) * step).filter(|ms| *ms < length_ms - 0.45 * least_step);
+    times.map(|ms| Tick::at(ms, length_ms)).collect()
+}
+
+/// From 0 to 100, with two decimals.
+pub fn percent(part: f64, whole: f64) -> f64 {
+    (part / whole * 1e4).round().clamp(0.0, 1e4) / 100.0
 }

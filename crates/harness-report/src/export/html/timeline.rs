@@ -4,7 +4,7 @@ use harness_core::record::{Attempt, Counters, ProbeReadings, Sample, TestStatus}
 use harness_core::units::{Bytes, short_ms};
 use serde::Serialize;
 
-use super::plot::{Lane, Step, number};
+use super::plot::{Lane, Step, Tick, number, percent, ticks};
 use crate::document::attempt::is_whole_command;
 use crate::summary::Entry;
 use crate::{Summary, text};
@@ -13,6 +13,7 @@ const MOST_STEPS: usize = 250;
 const MOST_BARS: usize = 150;
 const MOST_FAILURES: usize = 6;
 const TEST_ROWS: usize = 6;
+const MOST_TICKS: u32 = 10;
 const MIB: f64 = (1 << 20) as f64;
 
 type Measure = fn(&Counters) -> Option<u64>;
@@ -54,7 +55,7 @@ pub struct Timeline {
     failures: Vec<Bar>,
     /// The longest of the others, packed into rows.
     tests: Vec<Vec<Bar>>,
-    ticks: Vec<Bar>,
+    ticks: Vec<Tick>,
 }
 
 impl Timeline {
@@ -62,9 +63,8 @@ impl Timeline {
         let attempt = &entry.attempt;
         let length = attempt.duration_ms.max(1.0);
         let bar = |at_ms: f64, length_ms: f64, title: &str| {
-            let percent = |ms: f64| (ms / length * 1e4).round().clamp(0.0, 1e4) / 100.0;
             let title = text::line(&text::clip(title, 300));
-            Bar { left: percent(at_ms), width: percent(length_ms.min(length - at_ms)), title }
+            Bar { left: percent(at_ms, length), width: percent(length_ms.min(length - at_ms), length), title }
         };
         let mut delays: Vec<_> = attempt.delays.iter().collect();
         delays.sort_by(|a, b| b.length_ms.total_cmp(&a.length_ms));
@@ -82,7 +82,7 @@ impl Timeline {
             delays: delays.collect(),
             failures: failed.iter().take(MOST_FAILURES).map(test_bar).collect(),
             tests: pack(passed).iter().map(|row| row.iter().map(test_bar).collect()).collect(),
-            ticks: ticks(length).map(|ms| bar(ms, 0.0, &short_ms(ms))).collect(),
+            ticks: ticks(length, MOST_TICKS),
         };
         let drawn = timeline.lanes.len() + timeline.delays.len() + timeline.failures.len() + timeline.tests.len();
         (drawn > 0).then_some(timeline)
@@ -119,13 +119,6 @@ fn pack(mut spans: Vec<Span>) -> Vec<Vec<Span>> {
         }
     }
     rows
-}
-
-/// Round times, ten at most.
-fn ticks(length_ms: f64) -> impl Iterator<Item = f64> {
-    let magnitude = 10_f64.powf((length_ms / 10.0).log10().floor());
-    let step = [2.0, 5.0].into_iter().find(|step| step * magnitude * 10.0 >= length_ms).unwrap_or(10.0) * magnitude;
-    (0..10).map(move |at| f64::from(at) * step).filter(move |ms| *ms < length_ms * 0.96)
 }
 
 fn lanes(attempt: &Attempt, length: f64) -> Vec<Lane> {
