@@ -20,6 +20,7 @@ install -D -t "$share/harness/hooks" "$source"/hooks/*
 install -Dm644 -t "$share/doc/harness" "$source/README.md"
 install -Dm644 -t "$share/doc/harness/docs" "$source"/docs/*
 install -Dm644 "$source/LICENSE" "$share/doc/harness/copyright"
+[[ $(ldd "$binaries/harnessctl" 2>&1) == *libc.so* ]] || cat "$source/packaging/NOTICE" >>"$share/doc/harness/copyright"
 "$binaries/harnessctl" manual "$share/man/man1"
 gzip -9n "$share"/man/man1/*
 completion() { "$binaries/harnessctl" completions "$1" | install -Dm644 /dev/stdin "$share/$2"; }
@@ -31,7 +32,8 @@ install -D -t "$root/DEBIAN" "$source"/packaging/debian/*
 echo /etc/harness/harnessd.toml >"$root/DEBIAN/conffiles"
 touch "$work/debian/control"
 libraries=$(cd "$work" && dpkg-shlibdeps -O "$root"/usr/bin/*)
-cat >"$root/DEBIAN/control" <<END
+# Static binaries depend on nothing, and a field may not be empty.
+sed '/^Depends: $/d' >"$root/DEBIAN/control" <<END
 Package: harness
 Version: $version
 Architecture: $architecture
