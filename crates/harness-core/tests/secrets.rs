@@ -23,6 +23,9 @@ fn secrets() -> Secrets {
         ("POSTGRES_PASSWORD", "postgres"),
         ("NEXTAUTH_URL", "http://localhost:3000"),
         ("GITHUB_SHA", "5ab71b3c0ffee5ab71b3c0ffee"),
+        ("JWT_SECRET", "my-secret-of-orders-service"),
+        ("AUTH_REALM", "master"),
+        ("npm_package_scripts_token", "vitest run"),
         ("PWD", "/home/me/project"),
     ])
 }
@@ -46,6 +49,7 @@ fn a_label_is_the_same_after_the_secret_has_changed() {
 fn ordinary_text_stays_readable() {
     for text in [
         "NODE_ENV=production federated postgres http://localhost:3000 5ab71b3c0ffee5ab71b3c0ffee /home/me/project",
+        "vitest run packages/orders-service master",
         "sorted(rows, key=len); login(user, password=given); token == other; token=>token",
         "http://localhost:5173/@vite/client ssh://git@example.com/a USE_AUTH=1 --token-file a --no-password db",
         "API_KEY=$API_KEY --password=${PGPASSWORD} --pass-with-no-tests src",
@@ -81,7 +85,8 @@ fn encoded_and_shortened_forms_are_masked() {
         (r"ab\ncd\nfirst line of it\nlast", "${SIGNING_KEY:escaped}"),
         ("> first line of it\r\n", "> ${SIGNING_KEY:part}\r\n"),
         ("denied for p@ss/word", "denied for ${DATABASE_URL:part}"),
-        ("'s3cr3tAAA...AbbbbCCCC'", "'${DEPLOY:part}...${DEPLOY:part}'"),
+        ("'s3cr3tAAA...AbbbbCCCC'", "'${DEPLOY:part}${DEPLOY:part}'"),
+        ("'my-secret-of-o...rders-service'", "'${JWT_SECRET:part}${JWT_SECRET:part}'"),
     ] {
         assert_eq!(secrets().mask(text), expected);
     }

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use crate::text;
 
 const LONGEST_MESSAGE: usize = 8000;
-const TICKS_PER_MS: f64 = 10.0;
+const TENTHS_PER_MS: f64 = 10.0;
 /// A status is stored as its index here. Of two results for one test, the later status wins.
 const STATUSES: [TestStatus; 5] =
     [TestStatus::Skipped, TestStatus::Passed, TestStatus::Unfinished, TestStatus::Retried, TestStatus::Failed];
@@ -24,21 +24,21 @@ pub(crate) fn intern(names: &mut Names, id: &TestId) -> u32 {
 
 /// Tenths of a millisecond, plus one so that an absent time takes no room.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-struct Ticks(NonZeroU32);
+struct Tenths(NonZeroU32);
 
-impl Ticks {
+impl Tenths {
     fn from_ms(ms: f64) -> Self {
-        Self(NonZeroU32::MIN.saturating_add((ms * TICKS_PER_MS).round() as u32))
+        Self(NonZeroU32::MIN.saturating_add((ms * TENTHS_PER_MS).round() as u32))
     }
 
     fn ms(self) -> f64 {
-        f64::from(self.0.get() - 1) / TICKS_PER_MS
+        f64::from(self.0.get() - 1) / TENTHS_PER_MS
     }
 }
 
 /// Test, status, start and duration.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Cell(u32, u8, Option<Ticks>, Option<Ticks>);
+pub(crate) struct Cell(u32, u8, Option<Tenths>, Option<Tenths>);
 
 impl Cell {
     pub fn test(self) -> u32 {
@@ -50,11 +50,11 @@ impl Cell {
     }
 
     pub fn started_ms(self) -> Option<f64> {
-        self.2.map(Ticks::ms)
+        self.2.map(Tenths::ms)
     }
 
     pub fn duration_ms(self) -> Option<f64> {
-        self.3.map(Ticks::ms)
+        self.3.map(Tenths::ms)
     }
 }
 
@@ -90,7 +90,7 @@ impl Results {
             let test = if in_order { next } else { intern(names, &result.id) };
             next = test + 1;
             let status = STATUSES.iter().position(|status| *status == result.status).expect("all are listed") as u8;
-            let (started, duration) = (result.started_ms.map(Ticks::from_ms), result.duration_ms.map(Ticks::from_ms));
+            let (started, duration) = (result.started_ms.map(Tenths::from_ms), result.duration_ms.map(Tenths::from_ms));
             results.cells.push(Cell(test, status, started, duration));
             if let Some(message) = result.message.as_ref().filter(|_| result.status != TestStatus::Skipped) {
                 results.messages.entry(test).or_insert_with(|| text::clip(message, LONGEST_MESSAGE));

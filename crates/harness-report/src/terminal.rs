@@ -5,11 +5,12 @@ use harness_core::record::RunKind;
 use harness_core::text::without_ci_commands;
 
 use crate::analysis::Mark;
-use crate::document::{Document, FindingText, Group, Room, Section, Table, Tone};
+use crate::document::{Capacity, Document, FindingText, Group, Section, Table, Tone};
 use crate::store::Overview;
 use crate::{Summary, text};
 
-const ROOM: Room = Room { rows: 25, columns: 30, items: 8, message_lines: 1, lines: 24, ranked: 8, unconfirmed: false };
+const CAPACITY: Capacity =
+    Capacity { rows: 25, columns: 30, items: 8, message_lines: 1, lines: 24, ranked: 8, unconfirmed: false };
 const LEGEND: [(Mark, &str); 6] = [
     (Mark::Passed, "passed"),
     (Mark::Failed, "failed"),
@@ -41,7 +42,7 @@ pub(crate) fn legend(table: &Table) -> String {
 
 /// Whole lines, each ending in a newline.
 pub fn render(summary: &Summary, colour: bool) -> String {
-    let document = Document::new(summary, ROOM);
+    let document = Document::new(summary, CAPACITY);
     let mut screen = Screen { text: String::new(), plain: Style::new().force_styling(colour) };
     let headline = match document.tone {
         Tone::Good => screen.style().green(),
@@ -50,7 +51,7 @@ pub fn render(summary: &Summary, colour: bool) -> String {
         Tone::Plain => screen.style(),
     };
     screen.line(0, format!("harness: {}", headline.bold().apply_to(&document.headline)));
-    let roomy = summary.entries.len() > 1;
+    let spaced = summary.entries.len() > 1;
     document.before_and_after.iter().for_each(|counts| screen.line(2, screen.style().bold().apply_to(counts)));
     if document.findings.is_empty() {
         document.facts.iter().for_each(|fact| screen.line(2, fact));
@@ -64,9 +65,9 @@ pub fn render(summary: &Summary, colour: bool) -> String {
     if let Some(table) = &document.table {
         screen.table(table);
     }
-    document.sections.iter().for_each(|section| screen.section(section, roomy));
+    document.sections.iter().for_each(|section| screen.section(section, spaced));
     if let Some(folder) = summary.folder.as_ref().filter(|_| document.tone != Tone::Good) {
-        screen.gap(roomy);
+        screen.gap(spaced);
         let folder = text::line(&text::command(&[folder.to_string_lossy().into_owned()]));
         screen.line(
             2,
@@ -140,8 +141,8 @@ impl Screen {
         finding.notes.iter().for_each(|note| self.line(4, self.style().dim().apply_to(note)));
     }
 
-    fn section(&mut self, section: &Section, roomy: bool) {
-        self.gap(roomy);
+    fn section(&mut self, section: &Section, spaced: bool) {
+        self.gap(spaced);
         self.line(2, self.style().bold().apply_to(&section.title));
         for item in &section.items {
             self.line(4, &item.text);

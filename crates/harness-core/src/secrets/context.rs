@@ -139,10 +139,9 @@ fn after_option(text: &[u8], start: usize) -> Option<Range<usize>> {
 
 fn in_header(text: &[u8], after: usize) -> Option<Range<usize>> {
     let start = after + text[after..].iter().take(8).take_while(|byte| b"\"': =".contains(byte)).count();
-    let scheme = word(text, start, b"");
+    let scheme = start..start + text[start..].iter().take(8).position(|byte| *byte == b' ')?;
     let known = ["bearer", "basic", "token"].iter().any(|it| it.as_bytes().eq_ignore_ascii_case(&text[scheme.clone()]));
-    (known && text[after..start].contains(&b':') && text.get(scheme.end) == Some(&b' '))
-        .then(|| word(text, scheme.end + 1, b"\"'`,"))
+    (known && text[after..start].contains(&b':')).then(|| word(text, scheme.end + 1, b"\"'`,"))
 }
 
 /// One word, or the inside of quotes.

@@ -110,11 +110,16 @@ fn with_unicode_escapes(text: &str, escapes: fn(char) -> bool) -> String {
 fn pieces(value: &str) -> Vec<(Form, String)> {
     let mut pieces: Vec<&str> = value.lines().map(str::trim).filter(|line| recognise::is_distinctive(line)).collect();
     pieces.extend(recognise::random_runs(value).flat_map(|run| windows(run, RANDOM_PIECE)));
+    let mut pieces: Vec<String> = pieces.into_iter().map(str::to_owned).collect();
     let has_public_part = value.contains("://") || context::has_credential(value);
     if value.len() <= LONGEST_PHRASE && !has_public_part {
-        pieces.extend(windows(value, PIECE));
+        // The middle or the end of a phrase may be ordinary words, such as the project's name.
+        let beginnings = (PIECE..value.len()).filter_map(|length| value.get(..length));
+        pieces.extend(beginnings.map(str::to_owned));
+        let ends = (RANDOM_PIECE..value.len()).filter_map(|length| value.get(value.len() - length..));
+        pieces.extend(ends.map(|end| format!("...{end}")));
     }
-    pieces.into_iter().map(|piece| (Form::Part, piece.to_owned())).collect()
+    pieces.into_iter().map(|piece| (Form::Part, piece)).collect()
 }
 
 fn windows(text: &str, length: usize) -> impl Iterator<Item = &str> {

@@ -23,7 +23,7 @@ const SECRET_ENDINGS: [&str; 10] = [
     "webhook",
 ];
 /// These name a secret only as whole words.
-const SECRET_WORDS: [&str; 9] = ["key", "pass", "pwd", "pw", "pat", "auth", "salt", "dsn", "cookie"];
+const SECRET_WORDS: [&str; 8] = ["key", "pass", "pwd", "pw", "pat", "salt", "dsn", "cookie"];
 /// A name that ends in one of these tells about a secret, and holds none: `TOKEN_FILE`, `AUTH_MODE`.
 const DESCRIBING_WORDS: &str = "file path dir home sock name user username host hostname port mode type method \
     provider enabled length ttl timeout expiry version";
@@ -35,12 +35,13 @@ const ORDINARY_VALUES: &str = "production development staging testing default en
 
 /// Whether a variable or an option of this name holds a secret.
 pub fn is_secret_name(name: &str) -> bool {
-    let words = words(name);
-    let secret = |word: &String| {
-        SECRET_ENDINGS.iter().any(|ending| word.ends_with(ending)) || SECRET_WORDS.contains(&word.as_str())
-    };
-    // By themselves, these are the working directory and an argument of many functions.
-    !matches!(name, "PWD" | "key") && words.iter().any(secret) && !ends_in(&words, DESCRIBING_WORDS)
+    let ends_with =
+        |word: &str, ending: &str| word[word.len().saturating_sub(ending.len())..].eq_ignore_ascii_case(ending);
+    let secret =
+        |word: &str| SECRET_ENDINGS.iter().any(|ending| ends_with(word, ending)) || is_among(word, &SECRET_WORDS);
+    // The working directory, an argument of many functions, and the fields of a package.json.
+    let is_known = matches!(name, "PWD" | "key") || name.starts_with("npm_package_");
+    (words(name).any(secret) || ends_in(name, "auth")) && !is_known && !ends_in(name, DESCRIBING_WORDS)
 }
 
 pub fn is_secret(name: &str, value: &str) -> bool {
@@ -50,8 +51,7 @@ pub fn is_secret(name: &str, value: &str) -> bool {
     if is_secret_name(name) && !value.contains("://") {
         return !(value.starts_with('/') && Path::new(value).exists());
     }
-    let generated =
-        !value.starts_with('/') && !ends_in(&words(name), PUBLIC_WORDS) && random_runs(value).next().is_some();
+    let generated = !value.starts_with('/') && !ends_in(name, PUBLIC_WORDS) && random_runs(value).next().is_some();
     generated || value.contains("PRIVATE KEY-----") || context::has_credential(value)
 }
 
@@ -70,19 +70,19 @@ pub fn random_runs(value: &str) -> impl Iterator<Item = &str> {
     })
 }
 
-fn ends_in(words: &[String], list: &str) -> bool {
-    words.last().is_some_and(|last| list.split(' ').any(|word| word == last))
+fn is_among(word: &str, list: &[&str]) -> bool {
+    list.iter().any(|listed| listed.eq_ignore_ascii_case(word))
 }
 
-/// In lower case. `API_KEY`, `api-key` and `apiKey` give the same.
-fn words(name: &str) -> Vec<String> {
-    let (mut spaced, mut after_lower) = (String::new(), false);
-    for c in name.chars() {
-        if after_lower && c.is_ascii_uppercase() {
-            spaced.push(' ');
-        }
-        spaced.push(if c.is_ascii_alphabetic() { c.to_ascii_lowercase() } else { ' ' });
-        after_lower = c.is_ascii_lowercase();
-    }
-    spaced.split_whitespace().map(str::to_owned).collect()
+/// Whether the name's last word is in a list separated by spaces.
+fn ends_in(name: &str, list: &str) -> bool {
+    words(name).last().is_some_and(|last| list.split(' ').any(|word| word.eq_ignore_ascii_case(last)))
+}
+
+/// `API_KEY`, `api-key` and `apiKey` each have two. This runs for every `=` in a log, so it allocates nothing.
+fn words(name: &str) -> impl Iterator<Item = &str> {
+    let letters = name.split(|c: char| !c.is_ascii_alphabetic());
+    let words =
+        letters.flat_map(|run| run.as_bytes().chunk_by(|a, b| !(a.is_ascii_lowercase() && b.is_ascii_uppercase())));
+    words.filter_map(|word| std::str::from_utf8(word).ok())
 }

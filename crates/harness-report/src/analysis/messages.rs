@@ -5,7 +5,6 @@ use std::collections::{BTreeSet, HashMap};
 use std::path::Path;
 use std::sync::LazyLock;
 
-use harness_ci::{Failure, Runner};
 use indexmap::IndexMap;
 use regex_lite::Regex;
 use serde::Serialize;
@@ -66,8 +65,7 @@ pub fn group<'a>(summary: &'a Summary, analysis: &Analysis) -> Vec<MessageGroup<
 
 /// Relative to the run's directory, where it lies in it.
 fn place(summary: &Summary, message: &str) -> Option<String> {
-    let message = console::strip_ansi_codes(message).into_owned();
-    let place = Failure { runner: Runner::Junit, test: Default::default(), message, prefix: String::new() }.place()?;
+    let place = harness_ci::places(&console::strip_ansi_codes(message)).into_iter().next()?;
     let file = Path::new(&place.file);
     Some(format!("{}:{}", file.strip_prefix(&summary.header.directory).unwrap_or(file).display(), place.line))
 }

@@ -33,13 +33,13 @@ pub fn find(summary: &Summary, tests: &[TestSummary]) -> Vec<Rotation> {
     use Verdict::{FlakyWithoutLoad, NotCompared, OnlyUnderContention, PerhapsContention};
     let mut groups = BTreeMap::<&str, Vec<u32>>::new();
     for (index, test) in (0..).zip(tests) {
-        // A test that fails every time is not unlucky, and one with a firm verdict of its own keeps it.
-        let unlucky = match test.verdict {
+        // Only tests that pass at times can take turns. One that hung, say, keeps that verdict.
+        let intermittent = match test.verdict {
             Some(PerhapsContention | NotCompared | OnlyUnderContention) => test.rates.contended.passes() > 0,
             Some(FlakyWithoutLoad) => test.rates.all().passes() > 0,
             _ => false,
         };
-        if unlucky && let Some(group) = group_of(summary.name(index)) {
+        if intermittent && let Some(group) = group_of(summary.name(index)) {
             groups.entry(group).or_default().push(index);
         }
     }

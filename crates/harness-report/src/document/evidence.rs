@@ -6,22 +6,22 @@ use harness_core::record::{Attempt, OnFailure, Process};
 use harness_core::units::short_ms;
 use indexmap::IndexMap;
 
-use super::{Item, Room, Section};
+use super::{Capacity, Item, Section};
 use crate::analysis::leaks::{self, Trend};
 use crate::{Summary, text};
 
-pub fn sections(summary: &Summary, room: Room) -> Vec<Section> {
+pub fn sections(summary: &Summary, capacity: Capacity) -> Vec<Section> {
     let recurring =
-        |title, lines: fn(&Attempt) -> Vec<String>| Section::new(title, room.items, recurring(summary, lines));
+        |title, lines: fn(&Attempt) -> Vec<String>| Section::new(title, capacity.items, recurring(summary, lines));
     let hung = summary.attempts().filter(|attempt| !attempt.evidence.hung.is_empty()).map(|attempt| {
         let states: Vec<String> = attempt.evidence.hung.iter().flat_map(states).collect();
-        Item::new(format!("attempt {}", attempt.number)).quoting(&states.join("\n"), room.lines)
+        Item::new(format!("attempt {}", attempt.number)).quoting(&states.join("\n"), capacity.lines)
     });
     let captured = summary.attempts().filter_map(|attempt| {
         let capture = attempt.evidence.on_failure.as_ref()?;
         Some(
             Item::new(format!("attempt {}, {}", attempt.number, occasion(capture)))
-                .quoting(&capture.output, room.lines),
+                .quoting(&capture.output, capacity.lines),
         )
     });
     let mut trends = leaks::trends(summary);
@@ -29,12 +29,12 @@ pub fn sections(summary: &Summary, room: Room) -> Vec<Section> {
     let mut notes = recurring("Notes", notes);
     notes.items.extend(summary.notes.iter().map(Item::new));
     vec![
-        Section::new("Processes at the timeout", room.items.div_ceil(4), hung),
-        Section::new("Output of --on-failure", room.items.div_ceil(4), captured),
+        Section::new("Processes at the timeout", capacity.items.div_ceil(4), hung),
+        Section::new("Output of --on-failure", capacity.items.div_ceil(4), captured),
         Section::new("Probes", usize::MAX, trends.iter().map(|trend| Item::new(growth(trend)))),
         recurring("Leftover processes, killed", leftovers),
-        Section::new("Servers outside the sandbox, not limited", room.items, outside(summary)),
-        Section::new("Watched variables", room.items, watched(summary, room.lines)),
+        Section::new("Servers outside the sandbox, not limited", capacity.items, outside(summary)),
+        Section::new("Watched variables", capacity.items, watched(summary, capacity.lines)),
         notes,
     ]
 }
@@ -119,7 +119,7 @@ fn leftovers(attempt: &Attempt) -> Vec<String> {
     alike.into_iter().map(|(process, count)| format!("{}: {process}", text::count(count, "leftover"))).collect()
 }
 
-/// Sightings are samples, so these name no attempts: one that is not named would seem to differ.
+/// Connections are sampled and can be missed, so these items do not say in which attempts a server was seen.
 fn outside(summary: &Summary) -> impl Iterator<Item = Item> {
     let servers: BTreeSet<_> = summary.attempts().flat_map(|attempt| &attempt.evidence.outside).collect();
     servers.into_iter().map(|server| {

@@ -20,9 +20,9 @@ use crate::analysis::{Analysis, Mark, messages};
 use crate::summary::Entry;
 use crate::{Summary, text};
 
-/// How much a medium can show.
+/// How much one kind of report shows.
 #[derive(Clone, Copy)]
-pub struct Room {
+pub struct Capacity {
     /// Tests in the table.
     pub rows: usize,
     /// Attempts in the table, on each side of the comparison.
@@ -39,6 +39,7 @@ pub struct Room {
     pub unconfirmed: bool,
 }
 
+/// The colour of a headline.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Tone {
@@ -49,6 +50,7 @@ pub enum Tone {
     Plain,
 }
 
+/// One entry of a list.
 #[derive(Serialize)]
 pub struct Item {
     pub text: String,
@@ -71,6 +73,7 @@ impl Item {
     }
 }
 
+/// A titled list.
 #[derive(Serialize)]
 pub struct Section {
     pub title: String,
@@ -107,14 +110,14 @@ pub struct Document {
 }
 
 impl Document {
-    pub fn new(summary: &Summary, room: Room) -> Self {
+    pub fn new(summary: &Summary, capacity: Capacity) -> Self {
         let analysis = Analysis::new(summary);
         let mut document = match summary.entries.as_slice() {
-            _ if summary.is_search() => search::document(summary, analysis, room),
-            [entry] => Self::of_one(summary, entry, room),
-            _ => Self::of_many(summary, &analysis, room),
+            _ if summary.is_search() => search::document(summary, analysis, capacity),
+            [entry] => Self::of_one(summary, entry, capacity),
+            _ => Self::of_many(summary, &analysis, capacity),
         };
-        document.sections.extend(evidence::sections(summary, room));
+        document.sections.extend(evidence::sections(summary, capacity));
         document.sections.retain(|section| !section.items.is_empty());
         document.conclusions.retain(|section| !section.items.is_empty());
         document.facts.retain(|fact| !fact.is_empty());
@@ -129,15 +132,15 @@ impl Document {
         Self { headline, tone, before_and_after, findings, conclusions, facts, table, sections }
     }
 
-    fn of_one(summary: &Summary, entry: &Entry, room: Room) -> Self {
+    fn of_one(summary: &Summary, entry: &Entry, capacity: Capacity) -> Self {
         let attempt = &entry.attempt;
         let named = entry.results.cells().filter(|cell| !attempt::is_whole_command(summary, *cell));
         let failed = named.filter_map(|cell| {
             let how = attempt::trouble(Mark::of(summary, entry, cell), cell.status())?;
             let message = entry.results.message(cell.test()).unwrap_or_default();
-            Some(Item::new(format!("{}{how}", summary.name(cell.test()))).quoting(message, room.message_lines))
+            Some(Item::new(format!("{}{how}", summary.name(cell.test()))).quoting(message, capacity.message_lines))
         });
-        let failed = Section::new("Failed tests", room.rows, failed);
+        let failed = Section::new("Failed tests", capacity.rows, failed);
         let tone = match attempt::tone(attempt.outcome) {
             Tone::Good if !failed.items.is_empty() => Tone::Unsure,
             tone => tone,
@@ -149,7 +152,7 @@ impl Document {
         }
     }
 
-    fn of_many(summary: &Summary, analysis: &Analysis, room: Room) -> Self {
+    fn of_many(summary: &Summary, analysis: &Analysis, capacity: Capacity) -> Self {
         let (counted, uncounted): (Vec<_>, Vec<_>) = summary.attempts().partition(|attempt| attempt.outcome.counts());
         let (idle, main): (Vec<_>, Vec<_>) = counted.into_iter().partition(|attempt| attempt.idle);
         let [main_tally, idle_tally] = [&main, &idle].map(|side| Tally {
@@ -178,12 +181,12 @@ impl Document {
             facts[0] += &format!("; a failure rate of up to {:.0}% is not ruled out", (high * 100.0).ceil());
         }
         facts.extend(attempt::not_counted(&uncounted));
-        let sections = vec![failure_section(summary, analysis, room), slowed_section(summary, analysis, room)];
-        Self { facts, table: Table::new(summary, analysis, room), sections, ..Self::headed(headline, tone) }
+        let sections = vec![failure_section(summary, analysis, capacity), slowed_section(summary, analysis, capacity)];
+        Self { facts, table: Table::new(summary, analysis, capacity), sections, ..Self::headed(headline, tone) }
     }
 }
 
-fn failure_section(summary: &Summary, analysis: &Analysis, room: Room) -> Section {
+fn failure_section(summary: &Summary, analysis: &Analysis, capacity: Capacity) -> Section {
     let items = messages::group(summary, analysis).into_iter().map(|group| {
         let tests = match group.tests.first() {
             Some(only) if group.tests.len() == 1 => summary.name(*only).name.clone(),
@@ -192,13 +195,13 @@ fn failure_section(summary: &Summary, analysis: &Analysis, room: Room) -> Sectio
         let attempts = text::attempts(&Vec::from_iter(group.attempts));
         let place = group.place.map_or_else(String::new, |place| format!(" at {place}"));
         Item::new(format!("{}× {tests}{place}, in {attempts}", group.failures))
-            .quoting(group.example, room.message_lines)
+            .quoting(group.example, capacity.message_lines)
     });
-    Section::new("Failures, grouped", room.items, items)
+    Section::new("Failures, grouped", capacity.items, items)
 }
 
-fn slowed_section(summary: &Summary, analysis: &Analysis, room: Room) -> Section {
-    let mut slowed = slowed::find(summary, analysis, room.items.min(10));
+fn slowed_section(summary: &Summary, analysis: &Analysis, capacity: Capacity) -> Section {
+    let mut slowed = slowed::find(summary, analysis, capacity.items.min(10));
     slowed.retain(|slowed| *slowed.test != TestId::whole_command());
     let title = match slowed.first().map(|first| first.baseline) {
         Some(Baseline::Idle) => "Passed, but slowed the most (median without load, then under contention)",
@@ -207,5 +210,5 @@ fn slowed_section(summary: &Summary, analysis: &Analysis, room: Room) -> Section
     let items = slowed
         .iter()
         .map(|one| Item::new(format!("{} → {}: {}", short_ms(one.from_ms), short_ms(one.to_ms), one.test)));
-    Section::new(title, room.items, items)
+    Section::new(title, capacity.items, items)
 }

@@ -6,11 +6,11 @@ use harness_core::record::{Conclusion, Margin, RunKind, TestId};
 use harness_core::units::short_ms;
 
 use super::finding::{self, FindingText};
-use super::{Document, Item, Room, Section, Table, Tone, failure_section};
+use super::{Capacity, Document, Item, Section, Table, Tone, failure_section};
 use crate::analysis::Analysis;
 use crate::{Summary, text};
 
-pub fn document(summary: &Summary, mut analysis: Analysis, room: Room) -> Document {
+pub fn document(summary: &Summary, mut analysis: Analysis, capacity: Capacity) -> Document {
     let unfinished =
         Conclusion { headline: "the search ended before it concluded anything".into(), ..Conclusion::default() };
     let conclusion = summary.conclusion().unwrap_or(&unfinished);
@@ -27,7 +27,7 @@ pub fn document(summary: &Summary, mut analysis: Analysis, room: Room) -> Docume
     // `verify` nothing is: its attempts break the old code, and the new one beyond its margin, on purpose.
     let concluded: HashSet<_> =
         found.iter().copied().chain(conclusion.fail_idle.iter().map(|(test, _)| test)).collect();
-    let shows_unconfirmed = room.unconfirmed && summary.header.kind == RunKind::Hunt;
+    let shows_unconfirmed = capacity.unconfirmed && summary.header.kind == RunKind::Hunt;
     for (id, test) in summary.names.iter().zip(&mut analysis.tests) {
         if !shows_unconfirmed || concluded.contains(id) {
             test.failures.clear();
@@ -40,17 +40,17 @@ pub fn document(summary: &Summary, mut analysis: Analysis, room: Room) -> Docume
         findings,
         facts,
         conclusions: vec![
-            saved_failures(summary, &found, room),
-            Section::new("Fails without contention", room.rows, idle),
-            ranking(conclusion, &found, room),
+            saved_failures(summary, &found, capacity),
+            Section::new("Fails without contention", capacity.rows, idle),
+            ranking(conclusion, &found, capacity),
             Section::new(
                 format!("Not reached ({})", text::count(conclusion.unreached.len(), "test")),
-                room.ranked,
+                capacity.ranked,
                 conclusion.unreached.iter().map(|test| Item::new(test.to_string())),
             ),
         ],
-        table: Table::new(summary, &analysis, room),
-        sections: vec![failure_section(summary, &analysis, room)],
+        table: Table::new(summary, &analysis, capacity),
+        sections: vec![failure_section(summary, &analysis, capacity)],
     }
 }
 
@@ -63,17 +63,17 @@ fn tone(conclusion: &Conclusion) -> Tone {
 }
 
 /// What `verify` set out to disprove, for a reviewer who has not seen the hunt.
-fn saved_failures(summary: &Summary, found: &HashSet<&TestId>, room: Room) -> Section {
+fn saved_failures(summary: &Summary, found: &HashSet<&TestId>, capacity: Capacity) -> Section {
     let saved = summary.header.profile.found.iter().filter(|_| summary.header.kind == RunKind::Verify);
     let items = saved.filter(|saved| !found.contains(&saved.test)).map(|saved| {
         let cause = finding::cause(&saved.test, &saved.cause);
         Item::new(format!("{} {}", saved.test, cause.replacen("fails when", "failed when", 1)))
     });
-    Section::new("The saved failure", room.rows, items)
+    Section::new("The saved failure", capacity.rows, items)
 }
 
 /// The findings come first in every report and carry their own margins, so this ranks the other tests.
-fn ranking(conclusion: &Conclusion, found: &HashSet<&TestId>, room: Room) -> Section {
+fn ranking(conclusion: &Conclusion, found: &HashSet<&TestId>, capacity: Capacity) -> Section {
     let mut margins: Vec<_> = conclusion.margins.iter().filter(|(test, _)| !found.contains(test)).collect();
     margins.sort_by(|a, b| margin_ms(a.1).total_cmp(&margin_ms(b.1)));
     let items = margins.into_iter().map(|(test, margin)| {
@@ -86,7 +86,7 @@ fn ranking(conclusion: &Conclusion, found: &HashSet<&TestId>, room: Room) -> Sec
     });
     let title =
         if found.is_empty() { "Tests by margin, smallest first" } else { "Other tests by margin, smallest first" };
-    Section { aligned: true, ..Section::new(title, room.ranked, items) }
+    Section { aligned: true, ..Section::new(title, capacity.ranked, items) }
 }
 
 pub fn margin_ms(margin: Margin) -> f64 {

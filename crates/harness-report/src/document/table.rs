@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use harness_core::stats::{Tally, Z_95};
 use serde::Serialize;
 
-use super::Room;
+use super::Capacity;
 use crate::analysis::{Analysis, Mark, Rates, Verdict};
 use crate::{Summary, text};
 
@@ -21,6 +21,7 @@ pub struct Table {
     pub intervals: bool,
 }
 
+/// The attempts under contention, or the idle ones.
 #[derive(Serialize)]
 pub struct Side {
     pub title: &'static str,
@@ -49,7 +50,7 @@ pub struct RowSide {
 }
 
 impl Table {
-    pub fn new(summary: &Summary, analysis: &Analysis, room: Room) -> Option<Self> {
+    pub fn new(summary: &Summary, analysis: &Analysis, capacity: Capacity) -> Option<Self> {
         let failing = analysis.failing().count();
         if failing == 0 {
             return None;
@@ -59,9 +60,9 @@ impl Table {
         for (idle, title) in [(false, "under contention"), (true, "without load")] {
             let on_this_side = |at: &usize| summary.is_idle(&summary.entries[*at].attempt) == idle;
             let mut entries: Vec<usize> = (0..summary.entries.len()).filter(on_this_side).collect();
-            if entries.len() > room.columns {
-                omitted.push(format!("marks show the last {} of {} attempts {title}", room.columns, entries.len()));
-                entries.drain(..entries.len() - room.columns);
+            if entries.len() > capacity.columns {
+                omitted.push(format!("marks show the last {} of {} attempts {title}", capacity.columns, entries.len()));
+                entries.drain(..entries.len() - capacity.columns);
             }
             sides.extend((!entries.is_empty()).then_some((idle, title, entries)));
         }
@@ -74,9 +75,9 @@ impl Table {
             });
             Row { test: text::line(&text::clip(&summary.name(test).to_string(), 500)), sides: sides.collect() }
         };
-        let members = by_verdict(analysis, room.rows / 4);
+        let members = by_verdict(analysis, capacity.rows / 4);
         // Every verdict gets a row before any gets many.
-        let (mut spare, mut shown) = (room.rows - members.len(), 0);
+        let (mut spare, mut shown) = (capacity.rows - members.len(), 0);
         let groups = members.into_iter().map(|(title, verdict, mut tests)| {
             tests.sort_by_key(|test| Reverse(analysis.tests[*test as usize].failures.len()));
             tests.truncate(1 + spare);
@@ -98,7 +99,7 @@ impl Table {
     }
 }
 
-/// Each group's title, verdict and tests. Rotations, a group each, must leave room for the other verdicts.
+/// Each group's title, verdict and tests. Each rotating file is a group, so their number is capped.
 fn by_verdict(analysis: &Analysis, most_rotations: usize) -> Vec<(String, Option<Verdict>, Vec<u32>)> {
     let rotations = analysis.rotations.iter().take(most_rotations).map(|rotation| {
         let (label, counts) = (Verdict::Rotates.label(), counts(rotation.rates));

@@ -4,16 +4,16 @@ use std::io::{Result, Write};
 
 use harness_core::record::RunKind;
 
-use crate::document::{Document, FindingText, Room, Section, Table};
+use crate::document::{Capacity, Document, FindingText, Section, Table};
 use crate::{Summary, terminal, text};
 
-const ROOM: Room =
-    Room { rows: 50, columns: 30, items: 12, message_lines: 12, lines: 40, ranked: 25, unconfirmed: true };
+const CAPACITY: Capacity =
+    Capacity { rows: 50, columns: 30, items: 12, message_lines: 12, lines: 40, ranked: 25, unconfirmed: true };
 /// GitHub refuses a comment of more than 65,536 characters.
 const MOST_FINDINGS: usize = 50;
 
 pub fn markdown(summary: &Summary, to: &mut impl Write) -> Result<()> {
-    let document = Document::new(summary, ROOM);
+    let document = Document::new(summary, CAPACITY);
     writeln!(to, "## harness: {}\n", escape(&document.headline))?;
     document.before_and_after.iter().try_for_each(|counts| writeln!(to, "The test **{counts}**.\n"))?;
     writeln!(to, "    {}", text::line(&text::command(&summary.header.command)))?;

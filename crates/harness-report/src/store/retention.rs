@@ -21,8 +21,8 @@ impl Default for Retention {
 }
 
 impl Retention {
-    /// Measuring every run is what costs. So this clears a tenth more than it must, and does nothing
-    /// until there are too many runs again or the latest is larger than its share.
+    /// Removes the oldest runs. Measuring every folder is slow, so it removes a tenth more than it must, and measures
+    /// again only when there are too many runs or the latest is larger than its share of the bytes.
     pub(super) fn enforce(self, root: &Path, ids: &[String]) {
         let Some((latest, older)) = ids.split_last() else { return };
         let mut bytes = size(&root.join(latest));

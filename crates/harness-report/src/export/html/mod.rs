@@ -14,15 +14,15 @@ use minijinja::{Environment, context};
 use serde::Serialize;
 
 use crate::analysis::{Mark, leaks};
-use crate::document::{Document, Room, Tone, attempt};
+use crate::document::{Capacity, Document, Tone, attempt};
 use crate::summary::Entry;
 use crate::{Summary, text};
 use comparison::Drawing;
-use plot::Lane;
+use plot::Plot;
 use timeline::Timeline;
 
-const ROOM: Room =
-    Room { rows: 200, columns: 100, items: 40, message_lines: 30, lines: 200, ranked: 200, unconfirmed: true };
+const CAPACITY: Capacity =
+    Capacity { rows: 200, columns: 100, items: 40, message_lines: 30, lines: 200, ranked: 200, unconfirmed: true };
 const MOST_ATTEMPTS: usize = 60;
 const LOG_TAIL_BYTES: u64 = 16 << 10;
 
@@ -39,9 +39,9 @@ struct Panel {
 }
 
 pub fn html(summary: &Summary, to: &mut impl Write) -> Result<()> {
-    let (header, document, panels) = (&summary.header, Document::new(summary, ROOM), panels(summary));
+    let (header, document, panels) = (&summary.header, Document::new(summary, CAPACITY), panels(summary));
     let trends = leaks::trends(summary);
-    let probes: Vec<Lane> = trends.iter().filter(|trend| trend.values.len() > 2).map(Lane::across_attempts).collect();
+    let probes: Vec<Plot> = trends.iter().filter(|trend| trend.values.len() > 2).map(Plot::across_attempts).collect();
     let (cores, memory) = (text::count(header.machine.cores as usize, "core"), Bytes(header.machine.memory_bytes));
     let machine = format!("{cores}, {}, Linux {}", memory.rounded(), header.machine.kernel);
     let project = header.directory.rsplit('/').next().unwrap_or_default();
@@ -73,7 +73,7 @@ pub fn html(summary: &Summary, to: &mut impl Write) -> Result<()> {
     writeln!(to, "{page}")
 }
 
-/// Where not all fit: mostly failures, and some passes to hold them against.
+/// A panel for each attempt. Where not all fit, most go to the latest failures and a quarter to passes.
 fn panels(summary: &Summary) -> Vec<Panel> {
     let went_wrong = |entry: &&Entry| {
         entry.attempt.outcome.failed() || entry.results.cells().any(|cell| Mark::of(summary, entry, cell).is_failure())

@@ -9,7 +9,7 @@ use crate::analysis::leaks::Trend;
 use crate::text;
 
 #[derive(Serialize)]
-pub struct Lane {
+pub struct Plot {
     label: String,
     /// Picks its colour.
     kind: &'static str,
@@ -25,7 +25,7 @@ pub struct Step {
     pub value: f64,
 }
 
-impl Lane {
+impl Plot {
     /// The box reaches at least `least_top`, so that noise does not look like load.
     pub fn new(label: &str, kind: &'static str, steps: &[Step], least_top: f64, unit: impl Fn(f64) -> String) -> Self {
         let values = || steps.iter().map(|step| step.value);

@@ -4,7 +4,7 @@ use harness_core::record::{Attempt, Counters, ProbeReadings, Sample, TestStatus}
 use harness_core::units::{Bytes, short_ms};
 use serde::Serialize;
 
-use super::plot::{Lane, Step, Tick, number, percent, ticks};
+use super::plot::{Plot, Step, Tick, number, percent, ticks};
 use crate::document::attempt::is_whole_command;
 use crate::summary::Entry;
 use crate::{Summary, text};
@@ -49,7 +49,7 @@ struct Bar {
 
 #[derive(Serialize)]
 pub struct Timeline {
-    lanes: Vec<Lane>,
+    lanes: Vec<Plot>,
     delays: Vec<Bar>,
     /// Tests that failed or did not finish, a row each.
     failures: Vec<Bar>,
@@ -74,7 +74,7 @@ impl Timeline {
             bar(delay.at_ms, delay.length_ms, &format!("{} {kind} of {target}", short_ms(delay.length_ms)))
         });
         let [failed, passed] = spans(summary, entry);
-        let test_bar = |&(at_ms, length_ms, test): &Span| {
+        let test_bar = |&(at_ms, length_ms, test): &TestSpan| {
             bar(at_ms, length_ms, &format!("{} ({})", summary.name(test).name, short_ms(length_ms)))
         };
         let timeline = Self {
@@ -90,10 +90,10 @@ impl Timeline {
 }
 
 /// Start, length and test.
-type Span = (f64, f64, u32);
+type TestSpan = (f64, f64, u32);
 
 /// Those of the tests that went wrong, and of those that passed.
-fn spans(summary: &Summary, entry: &Entry) -> [Vec<Span>; 2] {
+fn spans(summary: &Summary, entry: &Entry) -> [Vec<TestSpan>; 2] {
     let mut spans = [Vec::new(), Vec::new()];
     for cell in entry.results.cells().filter(|cell| !is_whole_command(summary, *cell)) {
         let Some(at_ms) = cell.started_ms().filter(|_| cell.status() != TestStatus::Skipped) else { continue };
@@ -104,13 +104,13 @@ fn spans(summary: &Summary, entry: &Entry) -> [Vec<Span>; 2] {
     spans
 }
 
-fn pack(mut spans: Vec<Span>) -> Vec<Vec<Span>> {
+fn pack(mut spans: Vec<TestSpan>) -> Vec<Vec<TestSpan>> {
     if spans.len() > MOST_BARS {
         spans.select_nth_unstable_by(MOST_BARS, |a, b| b.1.total_cmp(&a.1));
         spans.truncate(MOST_BARS);
     }
     spans.sort_by(|a, b| a.0.total_cmp(&b.0));
-    let mut rows: Vec<Vec<Span>> = Vec::new();
+    let mut rows: Vec<Vec<TestSpan>> = Vec::new();
     for span in spans {
         match rows.iter().position(|row| row.last().is_some_and(|last| last.0 + last.1 <= span.0 + 1.0)) {
             Some(free) => rows[free].push(span),
@@ -121,7 +121,7 @@ fn pack(mut spans: Vec<Span>) -> Vec<Vec<Span>> {
     rows
 }
 
-fn lanes(attempt: &Attempt, length: f64) -> Vec<Lane> {
+fn lanes(attempt: &Attempt, length: f64) -> Vec<Plot> {
     // The counters only grow, so leaving samples out loses detail and no amount.
     let stride = attempt.timeline.len().div_ceil(MOST_STEPS).max(1);
     let mut samples: Vec<&Sample> = attempt.timeline.iter().rev().step_by(stride).collect();
@@ -132,14 +132,14 @@ fn lanes(attempt: &Attempt, length: f64) -> Vec<Lane> {
         let steps = per_second(&samples, measure, length);
         if steps.iter().any(|step| step.value > 0.0) {
             lanes.push(match unit {
-                Unit::Count(of) => Lane::new(label, kind, &steps, 1e6, |top| format!("{:.1} {of}", top / 1e6)),
-                Unit::Share => Lane::new(label, kind, &steps, 1e6, |_| "100%".into()),
-                Unit::BytesPerSecond => Lane::new(label, kind, &steps, MIB, |top| size(top) + "/s"),
+                Unit::Count(of) => Plot::new(label, kind, &steps, 1e6, |top| format!("{:.1} {of}", top / 1e6)),
+                Unit::Share => Plot::new(label, kind, &steps, 1e6, |_| "100%".into()),
+                Unit::BytesPerSecond => Plot::new(label, kind, &steps, MIB, |top| size(top) + "/s"),
             });
         }
     }
     let memory = held(samples.iter().filter_map(|one| Some((one.at_ms, one.counters.memory_bytes? as f64))), length);
-    lanes.extend((!memory.is_empty()).then(|| Lane::new("memory", "memory", &memory, MIB, size)));
+    lanes.extend((!memory.is_empty()).then(|| Plot::new("memory", "memory", &memory, MIB, size)));
     lanes.extend(attempt.evidence.probes.iter().filter_map(|probe| probe_lane(probe, length)));
     lanes
 }
@@ -170,9 +170,9 @@ fn held(readings: impl Iterator<Item = (f64, f64)>, length: f64) -> Vec<Step> {
     steps
 }
 
-fn probe_lane(probe: &ProbeReadings, length: f64) -> Option<Lane> {
+fn probe_lane(probe: &ProbeReadings, length: f64) -> Option<Plot> {
     let during = probe.during.iter().copied().step_by(probe.during.len().div_ceil(MOST_STEPS).max(1));
     let (before, after) = (probe.before.map(|value| (0.0, value)), probe.after.map(|value| (length * 0.99, value)));
     let steps = held(before.into_iter().chain(during).chain(after), length);
-    (!steps.is_empty()).then(|| Lane::new(&probe.name, "probe", &steps, f64::MIN_POSITIVE, number))
+    (!steps.is_empty()).then(|| Plot::new(&probe.name, "probe", &steps, f64::MIN_POSITIVE, number))
 }
