@@ -305,7 +305,10 @@ class ThreadRecorder:
         # A timer's thread waits for a cancellation that seldom comes.
         if frame.f_back and frame.f_back.f_code.co_name == "run" and "interval" in frame.f_back.f_code.co_names:
             kind = "sleep"
-        activity = self.block(frame, kind, frame.f_locals.get(limit))
+        seconds = frame.f_locals.get(limit)
+        if kind == "wait" and (milliseconds(seconds) == 0 or frame.f_locals.get("block") is False):
+            return None
+        activity = self.block(frame, kind, seconds)
 
         def on_event(frame: FrameType, event: str, arg: object) -> Trace:
             if event == "return":

@@ -112,7 +112,7 @@ class Study:
         self.files: dict[str, tuple[str, str]] = {}
         self.sources: dict[int, Source] = {}
         self.test: tuple[str, str] | None = None
-        self.run = 0
+        self.test_thread = self.run = 0
         self.events_left = 0
         self.has_company = False
         self.own: ThreadTracer | None = None
@@ -187,7 +187,7 @@ class Study:
         if self.run == 0:
             with contextlib.suppress(ImportError, OSError, AttributeError):
                 self.keeping_gil = Files()
-        self.test = test
+        self.test, self.test_thread = test, _thread.get_ident()
         self.run += 1
         self.has_company = self.finds_company()
         if getattr(threading, "_profile_hook", None) is None:
@@ -212,7 +212,7 @@ class Study:
     def enter_thread(self, frame: FrameType, event: str, arg: object) -> None:
         """The first event of a thread other than the test's."""
         sys.setprofile(None)
-        if self.test is None:
+        if self.test is None or _thread.get_ident() == self.test_thread:
             return
         thread = vars(threading)["_active"].get(_thread.get_ident())
         if thread and not self.is_helper:

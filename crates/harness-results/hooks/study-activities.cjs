@@ -2,7 +2,7 @@
 // A line is written as an activity starts and another as it ends, so a killed process loses nothing; study.rs joins them.
 'use strict';
 
-const { createHook, executionAsyncResource } = require('node:async_hooks');
+const { createHook, executionAsyncId, executionAsyncResource } = require('node:async_hooks');
 const { openSync, writeSync, readlinkSync } = require('node:fs');
 const { isMainThread, threadId, MessagePort } = require('node:worker_threads');
 const { apply, defineProperty } = Reflect;
@@ -13,8 +13,8 @@ const { hrtime, pid } = process;
 const OWN = 'test';
 const CALL_DEPTH = 40;
 const FRAMES_KEPT = 16;
-/** What one run of a test may spend on the stacks of promises. After that, each takes its creator's. */
-const PROMISE_STACKS_MS = 60;
+/** How many promises of one run of a test get a stack. After that, each takes its creator's. */
+const PROMISE_STACKS = 2000;
 const ACTIVITIES_PER_TEST = 20000;
 const READINGS_PER_PLACE = 20;
 
@@ -31,7 +31,7 @@ const CHECKS = /assert|expect|should|done|\bt\./;
 
 /** @typedef {import('./study-frames.cjs').Frame} Frame */
 /** @typedef {{ frames: Frame[], foreign: boolean }} Origin The lines that led here, and whether the test's flow was left. */
-/** @typedef {Origin & { direct: Frame[], maker?: import('./study-stacks.cjs').File }} Call */
+/** @typedef {Origin & { direct: Frame[], top?: Frame, maker?: import('./study-stacks.cjs').File }} Call */
 
 function now() {
   const [seconds, nanoseconds] = hrtime();
@@ -87,7 +87,11 @@ function recorder(stacks, { helperVariable, runsTests }) {
   let fd;
   /** @type {((request: object) => void) | undefined} Takes the request of the file call under way. */
   let onFileRequest;
-  let [lastId, left, promiseStacksMs, insideHook] = [0, 0, 0, false];
+  /** @type {WeakMap<object, number>} */
+  const awaits = new WeakMap();
+  /** @type {{ asyncId: number, promise: object, top: Frame } | undefined} */
+  let lastAwait;
+  let [lastId, left, promiseStacks, insideHook] = [0, 0, 0, false];
 
   /**
    * Keeps a fault of ours from the program, and our own calls out of the report.
@@ -117,6 +121,7 @@ function recorder(stacks, { helperVariable, runsTests }) {
   /** @returns {Call} */
   function currentCall() {
     const sites = stacks.capture(currentCall, CALL_DEPTH);
+    const top = sites.find((site) => !/^(node:|\/.*\/study[\w-]*\.cjs$)/.test(site.getFileName() ?? ''));
     const makers = sites.filter((site) => !site.isAsync()).map(stacks.fileOf);
     const maker = makers.find(({ owner, path }) => !/^(runtime|hook)$/.test(owner) && !path.includes('/jsdom/'));
     const direct = sites.flatMap((site) => frameOf(site) ?? []);
@@ -126,7 +131,13 @@ function recorder(stacks, { helperVariable, runsTests }) {
     const origin = afresh ? undefined : origins.get(executionAsyncResource());
     // A function that is on the stack now has moved on from the line where it was.
     const earlier = origin?.frames.filter(({ scope }) => !direct.some((frame) => frame.scope === scope)) ?? [];
-    return { frames: [...direct, ...earlier].slice(0, FRAMES_KEPT), foreign: origin?.foreign ?? false, direct, maker };
+    return {
+      frames: [...direct, ...earlier].slice(0, FRAMES_KEPT),
+      foreign: origin?.foreign ?? false,
+      direct,
+      maker,
+      top: top && frameOf(top),
+    };
   }
 
   /** @param {Origin} origin @param {string} kind @param {string} lane @param {object} [more] */
@@ -190,17 +201,39 @@ function recorder(stacks, { helperVariable, runsTests }) {
     again();
   }
 
+  /**
+   * An `await` in the test's code is reported only if the test ends there, so that a timeout or a hang has its line.
+   * V8 makes a promise for each `await`, and another before it if what is awaited is no promise.
+   * @param {number} asyncId
+   * @param {number} trigger
+   * @param {object} promise
+   * @param {Call} call
+   */
+  function onPromise(asyncId, trigger, promise, call) {
+    const { top, foreign, frames } = call;
+    if (!top || foreign || !runsTests || trigger === executionAsyncId() || !frames.every(inTests)) return;
+    if (!/\bawait\b/.test(top.text)) return;
+    if (lastAwait?.asyncId === trigger && lastAwait.top === top) withdraw(lastAwait.promise);
+    lastAwait = { asyncId, promise, top };
+    const id = start(call, 'wait', OWN);
+    if (id) awaits.set(promise, id);
+  }
+
+  /** @param {object} promise */
+  function withdraw(promise) {
+    if (awaits.has(promise) && test !== undefined) write({ id: awaits.get(promise), tid, withdrawn: true });
+  }
+
   const hook = createHook({
-    init: guarded((asyncId, type, _trigger, resource) => {
+    init: guarded((asyncId, type, trigger, resource) => {
       if (test === undefined) return;
-      if (type === 'PROMISE' && promiseStacksMs <= 0) {
+      if (type === 'PROMISE' && promiseStacks-- <= 0) {
         const inherited = origins.get(executionAsyncResource());
         return void (inherited && origins.set(resource, inherited));
       }
-      const began = now();
       const call = currentCall();
       origins.set(resource, { frames: call.frames, foreign: call.foreign || SERVING.has(type) });
-      if (type === 'PROMISE') promiseStacksMs -= now() - began;
+      if (type === 'PROMISE') onPromise(asyncId, trigger, resource, call);
       else if (type === 'Timeout') onTimer(asyncId, resource, call);
       else if (type === 'FSREQPROMISE') onFileRequest?.(resource);
       else if (call.maker?.owner === 'runner') return;
@@ -210,6 +243,7 @@ function recorder(stacks, { helperVariable, runsTests }) {
     }),
     before: guarded(() => {
       const resource = /** @type {any} */ (executionAsyncResource());
+      withdraw(resource);
       if (pending.has(resource)) settle(resource, resource.port && { detail: `${resource.address}:${resource.port}` });
     }),
     after: guarded((asyncId) => {
@@ -329,7 +363,7 @@ function recorder(stacks, { helperVariable, runsTests }) {
     prepare: guarded(prepare),
     /** @param {{ file: string, name: string } | null} id */
     begin(id) {
-      [test, left, promiseStacksMs] = [id, ACTIVITIES_PER_TEST, PROMISE_STACKS_MS];
+      [test, left, promiseStacks] = [id, ACTIVITIES_PER_TEST, PROMISE_STACKS];
       hook.enable();
       guarded(currentCall)();
     },

@@ -54,6 +54,7 @@ fn written_part(path: &Path) -> Vec<u8> {
 }
 
 /// Each line is JSON: an activity, or more fields (above all its end) for the earlier one with that `tid` and `id`.
+/// The field `withdrawn` takes an activity back.
 fn join(lines: &[u8]) -> Vec<Activity> {
     let mut records: Vec<Map<String, Value>> = Vec::new();
     let mut by_id = HashMap::new();
@@ -68,5 +69,6 @@ fn join(lines: &[u8]) -> Vec<Activity> {
             records[at].extend(record);
         }
     }
+    records.retain(|record| !record.contains_key("withdrawn"));
     records.into_iter().filter_map(|record| serde_json::from_value(Value::Object(record)).ok()).collect()
 }

@@ -32,3 +32,8 @@ test('mocks the clock', () => {
   vi.useRealTimers();
   expect(place(0).at.getTime()).toBeGreaterThan(5);
 });
+
+test.fails('times out', { timeout: 1 }, async () => {
+  await 'no promise';
+  await new Promise(() => {}); // is never answered
+});
