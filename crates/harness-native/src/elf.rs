@@ -2,12 +2,16 @@
 //! Addresses here are the linker's. In a process they are higher by its load bias.
 
 use std::fs::File;
+use std::ops::Range;
 use std::path::Path;
 
 use memmap2::Mmap;
 use object::LittleEndian as LE;
-use object::elf::{EM_X86_64, FileHeader64, PT_LOAD, R_X86_64_RELATIVE, Rela64, SHT_RELA, SectionHeader64};
-use object::read::elf::{FileHeader, ProgramHeader, SectionHeader, SectionTable};
+use object::elf::{
+    EM_X86_64, FileHeader64, PT_LOAD, R_X86_64_RELATIVE, Rela64, SHF_COMPRESSED, SHT_RELA, SHT_SYMTAB, STT_FUNC,
+    SectionHeader64,
+};
+use object::read::elf::{FileHeader, ProgramHeader, SectionHeader, SectionTable, Sym};
 
 type Header = FileHeader64<LE>;
 
@@ -27,6 +31,12 @@ struct Segment {
 pub struct Section<'a> {
     pub address: u64,
     pub data: &'a [u8],
+}
+
+pub struct Symbol<'a> {
+    pub code: Range<u64>,
+    /// Mangled.
+    pub name: &'a [u8],
 }
 
 impl Elf {
@@ -52,6 +62,31 @@ impl Elf {
     pub fn section(&self, name: &str) -> Option<Section<'_>> {
         let header = self.section_header(name)?;
         Some(Section { address: header.sh_addr(LE), data: header.data(LE, &*self.map).ok()? })
+    }
+
+    pub fn file(&self) -> &[u8] {
+        &self.map
+    }
+
+    /// Where a section lies in [`Self::file`], unless it is compressed.
+    pub fn section_range(&self, name: &str) -> Option<Range<usize>> {
+        let header = self.section_header(name).filter(|it| it.sh_flags(LE) & u64::from(SHF_COMPRESSED) == 0)?;
+        let (start, size) = header.file_range(LE)?;
+        Some(start as usize..start.checked_add(size)? as usize).filter(|range| range.end <= self.map.len())
+    }
+
+    pub fn address_of(&self, offset: u64) -> Option<u64> {
+        let within = |it: &Segment| Some(it.address + offset.checked_sub(it.offset).filter(|at| *at < it.size)?);
+        self.segments.iter().find_map(within)
+    }
+
+    /// None in a stripped file.
+    pub fn functions(&self) -> impl Iterator<Item = Symbol<'_>> {
+        let table = self.sections().symbols(LE, &*self.map, SHT_SYMTAB).unwrap_or_default();
+        table.iter().filter(|it| it.st_type() == STT_FUNC && it.st_size(LE) > 0).filter_map(move |it| {
+            let code = it.st_value(LE)..it.st_value(LE).checked_add(it.st_size(LE))?;
+            Some(Symbol { code, name: it.name(LE, table.strings()).ok()? })
+        })
     }
 
     /// From `address` to the end of its segment. Empty if the file holds nothing there.

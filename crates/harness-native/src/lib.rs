@@ -6,13 +6,17 @@
 
 mod activities;
 mod breakpoints;
+mod dwarf;
 mod elf;
+mod focus;
 mod go;
 mod process;
 mod project;
 mod runtime;
+mod rust;
 mod sites;
 mod tracee;
+mod unwind;
 mod watch;
 mod x86;
 
@@ -30,16 +34,20 @@ use libc::pid_t;
 
 use crate::breakpoints::Breakpoints;
 use crate::elf::Elf;
+pub use crate::focus::narrow;
 use crate::process::{Gathered, TestProcess};
 use crate::project::Project;
 use crate::runtime::Runtime;
 use crate::tracee::{Memory, Registers, Thread};
+use crate::unwind::{AddressSpace, Modules};
 
 pub struct Native {
     study: Study,
     project: Rc<Project>,
     programs: HashMap<FileVersion, Program>,
     processes: HashMap<pid_t, Process>,
+    modules: Modules,
+    cargo_runs: rust::Runs,
     gathered: Gathered,
 }
 
@@ -52,6 +60,7 @@ enum Program {
     Other,
     /// Without a table that can be read, it is only known to be Go.
     Go(Rc<Elf>, Option<Rc<go::Program>>),
+    RustTests(Rc<rust::Program>),
 }
 
 #[derive(Default)]
@@ -66,6 +75,9 @@ struct Process {
     tests: Option<TestProcess>,
     /// The threads that were last stopped at a point.
     points: HashMap<pid_t, AtPoint>,
+    address_space: AddressSpace,
+    /// For each thread, the lines that started it.
+    origins: HashMap<pid_t, Vec<Frame>>,
 }
 
 /// A thread at a point is already past the replaced instruction, which may have left the point's line or function.
@@ -78,7 +90,8 @@ struct AtPoint {
 impl Native {
     pub fn new(study: Study, cwd: &Path) -> Self {
         let project = Rc::new(Project::new(&study.root, cwd));
-        Self { study, project, programs: HashMap::new(), processes: HashMap::new(), gathered: Gathered::default() }
+        let (programs, processes, cargo_runs, gathered) = Default::default();
+        Self { study, modules: Modules::new(project.clone()), project, programs, processes, cargo_runs, gathered }
     }
 
     /// At the stop after an `execve`.
@@ -88,7 +101,7 @@ impl Native {
         let program = cfg!(target_arch = "x86_64").then(|| self.program(pid)).flatten().unwrap_or_default();
         let mut process = Process { program, in_test_binary, ..Process::default() };
         if !in_test_binary {
-            process.follow_tests(pid);
+            process.follow_tests(pid, &self.cargo_runs);
         }
         self.processes.insert(pid, process);
     }
@@ -96,15 +109,23 @@ impl Native {
     fn program(&mut self, pid: pid_t) -> Option<Program> {
         let path = PathBuf::from(format!("/proc/{pid}/exe"));
         let file = fs::metadata(&path).ok()?;
-        let read = || match Elf::open(&path).map(Rc::new) {
+        let version = (file.dev(), file.ino(), file.ctime(), file.ctime_nsec());
+        if let Some(known) = self.programs.get(&version) {
+            return Some(known.clone());
+        }
+        let program = match Elf::open(&path).map(Rc::new) {
             Some(elf) if go::is_go(&elf) => {
                 Program::Go(elf.clone(), go::Program::read(elf, self.project.clone(), pid).map(Rc::new))
             }
-            _ => Program::Other,
+            Some(elf) => rust::Program::read(elf, self.project.clone(), pid)
+                .map_or(Program::Other, |it| Program::RustTests(it.into())),
+            None => Program::Other,
         };
-        Some(
-            self.programs.entry((file.dev(), file.ino(), file.ctime(), file.ctime_nsec())).or_insert_with(read).clone(),
-        )
+        // `go test` deletes each binary after one run, and a mapping would keep it on the disk.
+        if !matches!(&program, Program::Go(_, Some(go)) if go.has_tests()) {
+            self.programs.insert(version, program.clone());
+        }
+        Some(program)
     }
 
     /// For every new process, before anything else is said of it.
@@ -112,6 +133,17 @@ impl Native {
         let Some(Process { program, in_test_binary, breakpoints, .. }) = self.processes.get(&parent) else { return };
         let (program, in_test_binary, breakpoints) = (program.clone(), *in_test_binary, breakpoints.clone());
         self.processes.insert(child, Process { program, in_test_binary, breakpoints, ..Process::default() });
+    }
+
+    /// At the stop of a thread that has started another. The new thread's stack then goes on with these lines.
+    pub fn spawned(&mut self, pid: pid_t, parent: pid_t, child: pid_t) {
+        /// A chain of threads that start one another must not make stacks without end.
+        const MOST_FRAMES: usize = 32;
+        if self.study.activities && !self.multiplexes(pid) {
+            let mut origin = self.stack(pid, parent);
+            origin.truncate(MOST_FRAMES);
+            self.processes.entry(pid).or_default().origins.insert(child, origin);
+        }
     }
 
     pub fn exit(&mut self, pid: pid_t) {
@@ -151,36 +183,20 @@ impl Native {
     }
 
     /// The project's own frames of a stopped thread or its goroutine, innermost first.
+    /// The last are the lines that started it, where those are known.
     pub fn stack(&mut self, pid: pid_t, tid: pid_t) -> Vec<Frame> {
-        self.inspect(pid, tid, |program, thread, site| match program {
-            Program::Go(_, go) => Some(go.as_ref()?.stack(thread, site)),
-            Program::Other => None,
-        })
-        .unwrap_or_default()
+        let Some(process) = self.processes.get_mut(&pid) else { return Vec::new() };
+        let mut frames = process.stack(tid, &mut self.modules).unwrap_or_default();
+        frames.extend(process.origins.get(&tid).into_iter().flatten().cloned());
+        frames
     }
 
     /// The goroutine that a stopped thread is running, named as in an [`Activity`].
     pub fn lane(&mut self, pid: pid_t, tid: pid_t) -> Option<String> {
-        self.inspect(pid, tid, |program, thread, _| match program {
-            Program::Go(_, go) => go.as_ref()?.lane(thread),
-            _ => None,
-        })
-    }
-
-    fn inspect<T>(
-        &mut self,
-        pid: pid_t,
-        tid: pid_t,
-        look: impl FnOnce(&Program, &Thread, Option<u64>) -> Option<T>,
-    ) -> Option<T> {
         let process = self.processes.get_mut(&pid)?;
-        let Program::Go(elf, _) = &process.program else { return None };
-        let bias = tracee::entry(tid)?.wrapping_sub(elf.entry);
-        let now = Registers::get(tid)?;
-        let point = process.points.get(&tid).filter(|point| point.after == now);
-        let registers = point.map_or(now, |point| point.before);
-        let thread = Thread { tid, registers, memory: open(&mut process.memory, tid)?, bias };
-        look(&process.program, &thread, point.map(|point| point.site))
+        let Program::Go(elf, Some(go)) = &process.program else { return None };
+        let (registers, _) = process.position(tid)?;
+        go.lane(&Thread { tid, registers, memory: open(&mut process.memory, tid)?, bias: bias(elf, tid)? })
     }
 
     /// Call it when the attempt is over: those that are still open come without an end.
@@ -200,17 +216,41 @@ impl Native {
 
 impl Process {
     /// Plants the test runner's breakpoints, if the program has one.
-    fn follow_tests(&mut self, pid: pid_t) -> Option<()> {
+    fn follow_tests(&mut self, pid: pid_t, runs: &rust::Runs) -> Option<()> {
         let (elf, runtime): (_, Box<dyn Runtime>) = match &self.program {
             Program::Go(elf, go) => (elf, Box::new(go::Runner::new(go.clone()?, pid)?)),
+            Program::RustTests(rust) => (&rust.elf, Box::new(rust::Runner::new(rust.clone(), pid, runs))),
             Program::Other => return None,
         };
-        let mut breakpoints = Breakpoints::new(elf.clone(), tracee::entry(pid)?.wrapping_sub(elf.entry));
+        let mut breakpoints = Breakpoints::new(elf.clone(), bias(elf, pid)?);
         breakpoints.plant(open(&mut self.memory, pid)?, runtime.runner_breakpoints());
         (self.breakpoints, self.tests) = (Some(breakpoints), Some(TestProcess::new(pid, runtime)));
         self.in_test_binary = true;
         Some(())
     }
+
+    /// The thread's registers, and its site if it is at a point.
+    fn position(&self, tid: pid_t) -> Option<(Registers, Option<u64>)> {
+        let now = Registers::get(tid)?;
+        let point = self.points.get(&tid).filter(|point| point.after == now);
+        Some(point.map_or((now, None), |point| (point.before, Some(point.site))))
+    }
+
+    fn stack(&mut self, tid: pid_t, modules: &mut Modules) -> Option<Vec<Frame>> {
+        if let Program::Go(elf, go) = &self.program {
+            let (registers, site) = self.position(tid)?;
+            let thread = Thread { tid, registers, memory: open(&mut self.memory, tid)?, bias: bias(elf, tid)? };
+            return Some(go.as_ref()?.stack(&thread, site));
+        }
+        self.address_space.runs_own_code(tid, modules).then_some(())?;
+        let (registers, site) = self.position(tid)?;
+        let site = site.zip(self.breakpoints.as_ref()).map(|(site, breakpoints)| site + breakpoints.bias);
+        Some(self.address_space.stack(tid, registers, site, open(&mut self.memory, tid)?, modules))
+    }
+}
+
+fn bias(elf: &Elf, pid: pid_t) -> Option<u64> {
+    Some(tracee::entry(pid)?.wrapping_sub(elf.entry))
 }
 
 fn open(memory: &mut Option<Memory>, pid: pid_t) -> Option<&Memory> {

@@ -39,8 +39,12 @@ impl Memory {
 /// Indexes into [`Registers::general`], in the order of the instruction set.
 pub const RAX: usize = 0;
 pub const RCX: usize = 1;
+pub const RDX: usize = 2;
 pub const RBX: usize = 3;
 pub const RSP: usize = 4;
+pub const RSI: usize = 6;
+pub const R8: usize = 8;
+pub const R9: usize = 9;
 pub const R14: usize = 14;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -112,6 +116,11 @@ pub fn entry(pid: pid_t) -> Option<u64> {
 pub fn words(pid: pid_t, file: &str) -> Vec<String> {
     let bytes = fs::read(format!("/proc/{pid}/{file}")).unwrap_or_default();
     String::from_utf8_lossy(&bytes).split_terminator('\0').map(Into::into).collect()
+}
+
+/// A variable in the environment with which the process started.
+pub fn variable(pid: pid_t, name: &str) -> Option<String> {
+    words(pid, "environ").iter().find_map(|it| Some(it.strip_prefix(name)?.strip_prefix('=')?.into()))
 }
 
 /// The target of `exe` or `cwd`.

@@ -45,6 +45,10 @@ impl Program {
         let sources = Sources::new(project, pid);
         Some(Self { elf, table, sources, testing, goroutines: OnceCell::new(), sites: OnceCell::new() })
     }
+
+    pub fn has_tests(&self) -> bool {
+        self.testing.is_some()
+    }
 }
 
 fn code(elf: &Elf, function: Function) -> impl Iterator<Item = Instruction> {
