@@ -18,6 +18,8 @@ pub(super) fn for_each(mut input: impl BufRead, mut read: impl FnMut(&str)) -> i
         if end.is_some() || chunk.is_empty() {
             if !(after_return && line.is_empty()) {
                 let text = str::from_utf8(&line).map_or_else(|_| String::from_utf8_lossy(&line), Cow::Borrowed);
+                // Text that was copied from a web page has no-break spaces.
+                let text = if text.contains('\u{a0}') { text.replace('\u{a0}', " ").into() } else { text };
                 read(without_timestamp(&without_marks(&text)).trim_end());
             }
             after_return = end.is_some_and(|end| chunk[end] == b'\r');
@@ -32,7 +34,7 @@ pub(super) fn for_each(mut input: impl BufRead, mut read: impl FnMut(&str)) -> i
 
 /// Some viewers spell the escape character out, and logs that were joined have a byte-order mark at each seam.
 fn without_marks(line: &str) -> Cow<'_, str> {
-    if memchr::memchr3(b'[', 0x1b, 0xef, line.as_bytes()).is_none() {
+    if line.is_ascii() && memchr::memchr2(b'[', 0x1b, line.as_bytes()).is_none() {
         return line.into();
     }
     regex!(concat!(

@@ -111,7 +111,7 @@ fn read_report(report: &[u8], name: String) -> Result<Log, LogError> {
     let results = read_junit(report);
     let mut failures = Failures::default();
     for test in results.tests.into_iter().filter(|test| test.status.is_failure()) {
-        failures.add(Failure::new(Runner::Junit, test.id, test.message.unwrap_or_default()));
+        failures.add(Failure::new(Runner::Junit, test.id, test.message.unwrap_or_default().replace('\r', "\n")));
     }
     let mut log = failures.into_log();
     if log.failures.is_empty() {

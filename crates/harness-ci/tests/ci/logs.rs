@@ -104,6 +104,14 @@ fn a_file_as_windows_saves_it_reads_the_same() {
         let utf16 = Vec::from_iter(windows.encode_utf16().flat_map(u16::to_le_bytes));
         assert_eq!(failures(&windows), failures(sample(name)), "{name}");
         assert_eq!(failures(utf16), failures(sample(name)), "{name} in UTF-16");
+        assert_eq!(summary(sample(name).replace('\n', "\r")), summary(sample(name)), "{name} with CR");
+    }
+}
+
+#[test]
+fn a_log_copied_from_a_web_page_reads_the_same() {
+    for name in CONSOLE_SAMPLES {
+        assert_eq!(summary(sample(name).replace(' ', "\u{a0}")), summary(sample(name)), "{name}");
     }
 }
 
