@@ -2,6 +2,8 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::ffi::{OsStr, OsString};
+use std::fs;
+use std::path::{Path, PathBuf};
 use std::time::UNIX_EPOCH;
 
 use harness_core::record::TestId;
@@ -13,15 +15,33 @@ use crate::ledger::{Event, Ledger, Step, add_line};
 
 pub(super) const CUES: &[&str] = &["=== RUN ", "--- FAIL: ", "ok  \t", "FAIL\t", "panic: ", "\"Action\":"];
 
-/// Go would replay a cached pass and run nothing. Its cache is keyed on GODEBUG, where an unknown setting does no harm;
-/// `-count=1` in GOFLAGS would hide `go env -w` and break a Makefile that hands `$(GOFLAGS)` to `go build`.
+/// Go would replay a cached pass and run nothing. With `-count=1` it neither reads nor writes results.
+///
+/// That goes in a copy of the file that `go env -w` writes. In the variable GOFLAGS it would hide the flags in that
+/// file, and break a Makefile that hands `$(GOFLAGS)` to `go build`.
+#[allow(dead_code)]
+pub(crate) fn variables(folder: &Path, env: &BTreeMap<OsString, OsString>) -> Vec<(OsString, OsString)> {
+    let settings = || Some(Path::new(set_in(env, "XDG_CONFIG_HOME")?).join("go/env"));
+    let at_home = || Some(Path::new(set_in(env, "HOME")?).join(".config/go/env"));
+    let original = set_in(env, "GOENV").map(PathBuf::from).or_else(settings).or_else(at_home);
+    let original = original.filter(|path| path != Path::new("off")).and_then(|path| fs::read(path).ok());
+    let original = original.unwrap_or_default();
+    // The last line for a name wins, and the last of its flags.
+    let flags = original.rsplit(|&byte| byte == b'\n').find_map(|line| line.strip_prefix(b"GOFLAGS="));
+    let copy = folder.join("go.env");
+    let written = fs::write(&copy, [&*original, b"\nGOFLAGS=-count=1 ", flags.unwrap_or_default(), b"\n"].concat());
+    written.ok().map(|()| ("GOENV".into(), copy.into())).into_iter().chain([defeat_cache(env)]).collect()
+}
+
+/// A GOFLAGS variable overrules that file. Newer versions of Go key their cache on GODEBUG, where an unknown setting
+/// does no harm, so what they store then is never read.
 pub(crate) fn defeat_cache(env: &BTreeMap<OsString, OsString>) -> (OsString, OsString) {
     let ours = format!("harnessattempt={}", UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos());
     let settings = Vec::from_iter(set_in(env, "GODEBUG").into_iter().chain([OsStr::new(&ours)]));
     ("GODEBUG".into(), settings.join(OsStr::new(",")))
 }
 
-/// Older versions of Go do not key their cache on GODEBUG. A count of the user's own comes later, and wins.
+/// For a direct `go test`, whatever its version and its GOFLAGS. A count of the user's own comes later, and wins.
 pub(crate) fn uncached(argv: &[OsString], env: &BTreeMap<OsString, OsString>) -> Vec<OsString> {
     let mut argv = argv.to_vec();
     let counted = set_in(env, "GOFLAGS").is_some_and(|flags| flags.to_string_lossy().contains("-count"));
