@@ -104,17 +104,17 @@ fn a_secret_in_an_argument_is_masked_where_the_command_repeats_it() {
 
 #[test]
 fn output_cut_anywhere_is_masked_as_if_it_came_whole() {
-    let (secrets, filler) = (secrets(), "x ".repeat(50_000));
+    let (secrets, filler) = (secrets(), "x ".repeat(250_000));
     let short = format!("a {TOKEN} b\n{LINES} c\nhttp://u:pw@host\n");
     let long = format!("{filler}{}{filler}", format!("{TOKEN} {} --token abc ", "y ".repeat(200)).repeat(300));
-    for (output, sizes) in [(short, 1..40), (long, 4000..4008)] {
+    for (output, sizes) in [(short, 1..40), (long, 40_000..40_008)] {
         for size in sizes {
             let (mut pending, mut stored) = (Vec::<u8>::new(), Vec::<u8>::new());
             for read in output.as_bytes().chunks(size) {
                 pending.extend(read);
                 let complete: Vec<u8> = pending.drain(..secrets.complete_part(&pending)).collect();
                 stored.extend(secrets.mask_bytes(&complete).iter());
-                assert!(pending.len() < 100_000);
+                assert!(pending.len() < 600_000);
             }
             stored.extend(secrets.mask_bytes(&pending).iter());
             assert!(stored == secrets.mask(&output).as_bytes(), "reads of {size} bytes");

@@ -12,6 +12,8 @@ const RANDOM_PIECE: usize = 8;
 const PIECE: usize = 12;
 /// A longer value is a document, most of which is not secret: only its lines and generated stretches are looked for.
 const LONGEST_PHRASE: usize = 128;
+/// Of a longer value, only this much is looked for in encoded forms. The searcher is built in every process.
+const LONGEST_ENCODED: usize = 8 << 10;
 
 /// What most encoders of URLs escape.
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
@@ -73,6 +75,7 @@ pub fn of(value: &str) -> Vec<(Form, String)> {
 }
 
 fn encodings(value: &str) -> Vec<(Form, String)> {
+    let value = (0..=LONGEST_ENCODED).rev().find_map(|end| value.get(..end.min(value.len()))).unwrap_or_default();
     let mut forms = Vec::new();
     for escaped in [RESERVED, COMPONENT, PATH] {
         let encoded = utf8_percent_encode(value, escaped).to_string();
@@ -109,7 +112,8 @@ fn with_unicode_escapes(text: &str, escapes: fn(char) -> bool) -> String {
 /// What is left of a value that was shortened, wrapped or printed line by line.
 fn pieces(value: &str) -> Vec<(Form, String)> {
     let mut pieces: Vec<&str> = value.lines().map(str::trim).filter(|line| recognise::is_distinctive(line)).collect();
-    pieces.extend(recognise::random_runs(value).flat_map(|run| windows(run, RANDOM_PIECE)));
+    let step = if value.len() > LONGEST_ENCODED { RANDOM_PIECE } else { 1 };
+    pieces.extend(recognise::random_runs(value).flat_map(|run| windows(run, RANDOM_PIECE).step_by(step)));
     let mut pieces: Vec<String> = pieces.into_iter().map(str::to_owned).collect();
     let has_public_part = value.contains("://") || context::has_credential(value);
     if value.len() <= LONGEST_PHRASE && !has_public_part {

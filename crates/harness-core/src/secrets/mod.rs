@@ -22,7 +22,7 @@ use crate::lock;
 /// Stands for a secret that no variable holds.
 pub const HIDDEN: &str = "***";
 /// Output with no line break is passed on once there is this much of it.
-const LONGEST_LINE: usize = 64 << 10;
+const LONGEST_LINE: usize = 512 << 10;
 
 /// A stretch of text, and what is stored in its place.
 struct Match<'a> {
