@@ -4,6 +4,7 @@
 //! `document` puts them into words once, and [`terminal`] and [`export`] lay those words out.
 
 mod analysis;
+pub mod check;
 mod document;
 pub mod export;
 mod merge;

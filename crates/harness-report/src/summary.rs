@@ -5,8 +5,13 @@ use std::path::{Path, PathBuf};
 use harness_core::record::{Attempt, Conclusion, RunHeader, RunKind, TestId};
 
 use crate::results::{Names, Results};
-use crate::store::{self, RunWriter};
 
+/// An attempt's log in a run's folder.
+pub(crate) fn log_path(folder: &Path, number: u32) -> PathBuf {
+    folder.join(format!("attempt-{number}.log"))
+}
+
+/// One attempt of a run.
 #[derive(Debug)]
 pub(crate) struct Entry {
     /// Without its tests, which are in `results`.
@@ -32,11 +37,6 @@ pub struct Summary {
 impl Summary {
     pub fn new(header: RunHeader) -> Self {
         Self { header, names: Names::new(), entries: Vec::new(), conclusion: None, folder: None, notes: Vec::new() }
-    }
-
-    /// Lets reports quote and point to the logs of the attempts added from now on.
-    pub fn stored_by(&mut self, writer: &RunWriter) {
-        self.folder = Some(writer.folder().to_owned());
     }
 
     /// Attempts may come in any order.
@@ -65,7 +65,7 @@ impl Summary {
 
     pub(crate) fn insert(&mut self, attempt: Attempt, results: Results) {
         let at = self.entries.partition_point(|entry| entry.attempt.number <= attempt.number);
-        let log = self.folder.as_ref().map(|folder| store::log_path(folder, attempt.number));
+        let log = self.folder.as_ref().map(|folder| log_path(folder, attempt.number));
         self.entries.insert(at, Entry { attempt, results, log });
     }
 

@@ -4,30 +4,30 @@ use console::Style;
 use harness_core::record::RunKind;
 use harness_core::text::without_ci_commands;
 
-use crate::analysis::Mark;
+use crate::analysis::TestOutcome;
 use crate::document::{Capacity, Document, FindingText, Group, Section, Table, Tone};
 use crate::store::Overview;
 use crate::{Summary, text};
 
 const CAPACITY: Capacity =
     Capacity { rows: 25, columns: 30, items: 8, message_lines: 1, lines: 24, ranked: 8, unconfirmed: false };
-const LEGEND: [(Mark, &str); 6] = [
-    (Mark::Passed, "passed"),
-    (Mark::Failed, "failed"),
-    (Mark::Retried, "passed on retry"),
-    (Mark::Hung, "hung"),
-    (Mark::OutOfMemory, "out of memory"),
-    (Mark::Absent, "no result"),
+const LEGEND: [(TestOutcome, &str); 6] = [
+    (TestOutcome::Passed, "passed"),
+    (TestOutcome::Failed, "failed"),
+    (TestOutcome::Retried, "passed on retry"),
+    (TestOutcome::Hung, "hung"),
+    (TestOutcome::OutOfMemory, "out of memory"),
+    (TestOutcome::Absent, "no result"),
 ];
 
-pub(crate) fn symbol(mark: Mark) -> char {
+pub(crate) fn symbol(mark: TestOutcome) -> char {
     match mark {
-        Mark::Passed => '.',
-        Mark::Failed => 'F',
-        Mark::Retried => 'R',
-        Mark::Hung => 'H',
-        Mark::OutOfMemory => 'M',
-        Mark::Absent => '-',
+        TestOutcome::Passed => '.',
+        TestOutcome::Failed => 'F',
+        TestOutcome::Retried => 'R',
+        TestOutcome::Hung => 'H',
+        TestOutcome::OutOfMemory => 'M',
+        TestOutcome::Absent => '-',
     }
 }
 

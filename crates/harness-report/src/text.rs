@@ -63,3 +63,21 @@ pub fn timestamp(unix_ms: u64) -> String {
 pub fn date(unix_ms: u64) -> String {
     format!("{} UTC", timestamp(unix_ms)[..16].replace('T', " "))
 }
+
+/// Keeps one line of text from becoming Markdown markup, a link, an emoji or a mention.
+pub fn markdown(line: &str) -> String {
+    let mut escaped = String::with_capacity(line.len());
+    let mut at_start = true;
+    for c in line.trim_start().chars() {
+        let starts_a_block = at_start && c.is_ascii_punctuation();
+        if starts_a_block || r"\`*_[]<>|~&#$:".contains(c) || (c == '.' && escaped.ends_with("www")) {
+            escaped.push('\\');
+        }
+        escaped.push(c);
+        if c == '@' {
+            escaped += "&#8288;";
+        }
+        at_start &= c.is_ascii_digit();
+    }
+    escaped
+}

@@ -23,7 +23,7 @@ use crate::summary::Entry;
 /// What became of one test in one attempt.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Mark {
+pub enum TestOutcome {
     Passed,
     Failed,
     Retried,
@@ -33,7 +33,7 @@ pub enum Mark {
     Absent,
 }
 
-impl Mark {
+impl TestOutcome {
     pub fn of(summary: &Summary, entry: &Entry, cell: Cell) -> Self {
         use TestStatus::{Failed, Passed, Retried, Skipped, Unfinished};
         match (cell.status(), entry.attempt.outcome) {
@@ -75,7 +75,7 @@ impl Rates {
 pub struct TestSummary {
     pub rates: Rates,
     /// The index of each entry that it failed in, and how.
-    pub failures: Vec<(usize, Mark)>,
+    pub failures: Vec<(usize, TestOutcome)>,
     /// The entries that it is taken to have passed in, though they do not name it.
     silent_passes: Vec<u32>,
     /// `None` in a search, whose conclusion is the only verdict.
@@ -84,17 +84,17 @@ pub struct TestSummary {
 
 impl TestSummary {
     /// What became of it, the test of this index, in the entry at `at`.
-    pub fn mark(&self, summary: &Summary, index: u32, at: usize) -> Mark {
+    pub fn outcome(&self, summary: &Summary, index: u32, at: usize) -> TestOutcome {
         let entry = &summary.entries[at];
         match entry.results.get(index) {
-            Some(cell) => Mark::of(summary, entry, cell),
-            None if self.silent_passes.binary_search(&(at as u32)).is_ok() => Mark::Passed,
-            None => Mark::Absent,
+            Some(cell) => TestOutcome::of(summary, entry, cell),
+            None if self.silent_passes.binary_search(&(at as u32)).is_ok() => TestOutcome::Passed,
+            None => TestOutcome::Absent,
         }
     }
 
-    pub fn failed_only_as(&self, mark: Mark) -> bool {
-        !self.failures.is_empty() && self.failures.iter().all(|(_, how)| *how == mark)
+    pub fn failed_only_as(&self, outcome: TestOutcome) -> bool {
+        !self.failures.is_empty() && self.failures.iter().all(|(_, how)| *how == outcome)
     }
 }
 
@@ -131,12 +131,12 @@ fn tally(summary: &Summary) -> Vec<TestSummary> {
     for (at, entry) in summary.entries.iter().enumerate() {
         let idle = summary.is_idle(&entry.attempt);
         for cell in entry.results.cells() {
-            let (test, mark) = (&mut tests[cell.test() as usize], Mark::of(summary, entry, cell));
-            if mark != Mark::Absent {
-                test.rates.add(idle, mark.is_failure());
+            let (test, outcome) = (&mut tests[cell.test() as usize], TestOutcome::of(summary, entry, cell));
+            if outcome != TestOutcome::Absent {
+                test.rates.add(idle, outcome.is_failure());
             }
-            if mark.is_failure() {
-                test.failures.push((at, mark));
+            if outcome.is_failure() {
+                test.failures.push((at, outcome));
             }
         }
     }

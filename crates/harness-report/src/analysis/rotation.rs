@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use harness_core::record::TestId;
 use serde::Serialize;
 
-use super::{Mark, Rates, TestSummary, Verdict};
+use super::{Rates, TestOutcome, TestSummary, Verdict};
 use crate::Summary;
 
 #[derive(Debug, Serialize)]
@@ -57,7 +57,7 @@ fn rotation(summary: &Summary, tests: &[TestSummary], group: &str, members: Vec<
     }
     let mut rates = Rates::default();
     for (at, entry) in summary.entries.iter().enumerate() {
-        if members.iter().any(|member| tests[*member as usize].mark(summary, *member, at) != Mark::Absent) {
+        if members.iter().any(|member| tests[*member as usize].outcome(summary, *member, at) != TestOutcome::Absent) {
             rates.add(summary.is_idle(&entry.attempt), failed_in.contains(&at));
         }
     }

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::{Mark, Rates, TestSummary, messages};
+use super::{Rates, TestOutcome, TestSummary, messages};
 use crate::Summary;
 
 /// The most that chance may explain of a difference that a verdict rests on.
@@ -34,16 +34,16 @@ impl Verdict {
             Self::NotRun
         } else if test.failures.is_empty() {
             Self::Passed
-        } else if test.failed_only_as(Mark::OutOfMemory) {
+        } else if test.failed_only_as(TestOutcome::OutOfMemory) {
             Self::OutOfMemory
-        } else if test.failed_only_as(Mark::Hung) {
+        } else if test.failed_only_as(TestOutcome::Hung) {
             Self::Hung
         } else if failed_in().all(|entry| entry.attempt.copy.is_some()) {
             let collided = failed_in().filter_map(|entry| entry.results.message(index)).any(messages::is_collision);
             if collided { Self::CopiesCollide } else { Self::AmongCopies }
         } else {
             match Self::comparing(test.rates) {
-                Self::BrokenWithoutLoad if test.failures.iter().any(|(_, how)| *how == Mark::Retried) => {
+                Self::BrokenWithoutLoad if test.failures.iter().any(|(_, how)| *how == TestOutcome::Retried) => {
                     Self::FlakyWithoutLoad
                 }
                 verdict => verdict,
@@ -57,7 +57,7 @@ impl Verdict {
             idle if idle.attempts == 0 => Self::NotCompared,
             _ if rates.all().passes() == 0 => Self::BrokenWithoutLoad,
             idle if idle.failures > 0 => Self::FlakyWithoutLoad,
-            // The sum of logarithms must not push an exact one in twenty over the line.
+            // Rounding must not lift a p of exactly 0.05, as 3 of 3 against 0 of 3 has, over the threshold.
             idle if rates.contended.p_exceeds(idle) <= SIGNIFICANCE + 1e-9 => Self::OnlyUnderContention,
             _ => Self::PerhapsContention,
         }

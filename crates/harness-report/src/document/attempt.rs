@@ -8,7 +8,7 @@ use harness_core::units::{Bytes, short_ms};
 use nix::sys::signal::Signal;
 
 use super::Tone;
-use crate::analysis::Mark;
+use crate::analysis::TestOutcome;
 use crate::results::Cell;
 use crate::summary::Entry;
 use crate::{Summary, text};
@@ -81,10 +81,10 @@ pub fn is_whole_command(summary: &Summary, cell: Cell) -> bool {
 }
 
 /// What to add to the name of a test that went wrong; `None` for one that did not.
-pub fn trouble(mark: Mark, status: TestStatus) -> Option<&'static str> {
-    match (mark, status) {
-        (Mark::Hung, _) => Some(" (still running at the timeout)"),
-        (Mark::OutOfMemory, _) => Some(" (in an attempt killed for memory)"),
+pub fn trouble(outcome: TestOutcome, status: TestStatus) -> Option<&'static str> {
+    match (outcome, status) {
+        (TestOutcome::Hung, _) => Some(" (still running at the timeout)"),
+        (TestOutcome::OutOfMemory, _) => Some(" (in an attempt killed for memory)"),
         (_, TestStatus::Unfinished) => Some(" (did not finish)"),
         (_, TestStatus::Retried) => Some(" (flaky: passed on retry)"),
         (_, TestStatus::Failed) => Some(""),

@@ -5,7 +5,7 @@ use harness_core::source::{Explanation, SourceLine};
 use harness_core::units::short_ms;
 use serde::Serialize;
 
-use crate::analysis::Mark;
+use crate::analysis::TestOutcome;
 use crate::{Summary, text};
 
 /// In characters. A minified source file is one line.
@@ -122,7 +122,7 @@ fn last_message<'a>(summary: &'a Summary, test: &TestId) -> Option<&'a str> {
     let index = summary.names.get_index_of(test)? as u32;
     let mut contended = summary.entries.iter().rev().filter(|entry| !entry.attempt.idle);
     contended.find_map(|entry| {
-        let failed = Mark::of(summary, entry, entry.results.get(index)?).is_failure();
+        let failed = TestOutcome::of(summary, entry, entry.results.get(index)?).is_failure();
         entry.results.message(index).filter(|message| failed && !message.trim().is_empty())
     })
 }

@@ -16,7 +16,7 @@ pub use search::margin_ms;
 pub use table::{Group, Table};
 
 use crate::analysis::slowed::{self, Baseline};
-use crate::analysis::{Analysis, Mark, messages};
+use crate::analysis::{Analysis, TestOutcome, messages};
 use crate::summary::Entry;
 use crate::{Summary, text};
 
@@ -136,7 +136,7 @@ impl Document {
         let attempt = &entry.attempt;
         let named = entry.results.cells().filter(|cell| !attempt::is_whole_command(summary, *cell));
         let failed = named.filter_map(|cell| {
-            let how = attempt::trouble(Mark::of(summary, entry, cell), cell.status())?;
+            let how = attempt::trouble(TestOutcome::of(summary, entry, cell), cell.status())?;
             let message = entry.results.message(cell.test()).unwrap_or_default();
             Some(Item::new(format!("{}{how}", summary.name(cell.test()))).quoting(message, capacity.message_lines))
         });

@@ -7,7 +7,7 @@ use harness_core::stats::{Tally, Z_95};
 use serde::Serialize;
 
 use super::Capacity;
-use crate::analysis::{Analysis, Mark, Rates, Verdict};
+use crate::analysis::{Analysis, Rates, TestOutcome, Verdict};
 use crate::{Summary, text};
 
 #[derive(Serialize)]
@@ -44,7 +44,7 @@ pub struct Row {
 
 #[derive(Serialize)]
 pub struct RowSide {
-    pub marks: Vec<Mark>,
+    pub marks: Vec<TestOutcome>,
     /// `2 of 5, 40% (12–77%)`.
     pub rate: String,
 }
@@ -68,7 +68,7 @@ impl Table {
         }
         let row = |test: u32| {
             let rates = analysis.tests[test as usize].rates;
-            let mark = |at: &usize| analysis.tests[test as usize].mark(summary, test, *at);
+            let mark = |at: &usize| analysis.tests[test as usize].outcome(summary, test, *at);
             let sides = sides.iter().map(|(idle, _, entries)| RowSide {
                 marks: entries.iter().map(mark).collect(),
                 rate: rate(if *idle { rates.idle } else { rates.contended }, !summary.is_search()),

@@ -11,7 +11,7 @@ use crate::Summary;
 use crate::analysis::leaks::{self, Trend};
 use crate::analysis::messages::{self, MessageGroup};
 use crate::analysis::slowed::{self, Slowed};
-use crate::analysis::{Analysis, Mark, Rates, Rotation, Verdict};
+use crate::analysis::{Analysis, Rates, Rotation, TestOutcome, Verdict};
 
 /// Keys may be added within a version.
 const VERSION: u32 = 1;
@@ -47,7 +47,7 @@ struct Test<'a> {
 #[derive(Serialize)]
 struct Failure<'a> {
     attempt: u32,
-    how: Mark,
+    how: TestOutcome,
     message: Option<&'a str>,
 }
 

@@ -1,61 +1,17 @@
-//! One test case for each test, whatever the number of attempts.
+//! A run as JUnit: one test case for each test, whatever the number of attempts.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 use std::io::{Result, Write};
 
-use harness_core::record::{RunKind, TestId};
-use quick_xml::Writer;
-use quick_xml::events::{BytesDecl, BytesText, Event};
+use harness_core::record::RunKind;
 
-use crate::analysis::{Analysis, Mark, TestSummary};
+use super::junit_xml::{self, Case};
+use crate::Summary;
+use crate::analysis::{Analysis, TestOutcome, TestSummary};
 use crate::document::FindingText;
-use crate::{Summary, text};
-
-struct Case<'a> {
-    id: &'a TestId,
-    seconds: f64,
-    /// The element that says it did not simply pass, with its message and text.
-    remark: Option<(&'static str, String, String)>,
-}
 
 pub fn junit(summary: &Summary, to: &mut impl Write) -> Result<()> {
-    let mut suites = BTreeMap::<&str, Vec<Case>>::new();
-    for case in cases(summary) {
-        suites.entry(if case.id.file.is_empty() { "harness" } else { &case.id.file }).or_default().push(case);
-    }
-    let mut xml = Writer::new_with_indent(&mut *to, b' ', 2);
-    xml.write_event(Event::Decl(BytesDecl::new("1.0", Some("UTF-8"), None)))?;
-    let [tests, failures, _] = totals(suites.values().flatten());
-    let root = [("name", "harness"), ("tests", &tests), ("failures", &failures), ("errors", "0")];
-    xml.create_element("testsuites").with_attributes(root).write_inner_content(|xml| {
-        for (name, cases) in &suites {
-            let (name, [tests, failures, skipped]) = (text::line(name), totals(cases.iter()));
-            let suite =
-                [("name", &*name), ("tests", &tests), ("failures", &failures), ("errors", "0"), ("skipped", &skipped)];
-            let suite = xml.create_element("testsuite").with_attributes(suite);
-            suite.write_inner_content(|xml| cases.iter().try_for_each(|case| write_case(xml, &name, case)))?;
-        }
-        Ok(())
-    })?;
-    writeln!(to)
-}
-
-/// Tests, failures and skips.
-fn totals<'a>(cases: impl Iterator<Item = &'a Case<'a>> + Clone) -> [String; 3] {
-    let with = |element| cases.clone().filter(|case| case.remark.as_ref().is_some_and(|one| one.0 == element)).count();
-    [cases.clone().count(), with("failure"), with("skipped")].map(|count| count.to_string())
-}
-
-fn write_case(xml: &mut Writer<impl Write>, suite: &str, case: &Case) -> Result<()> {
-    let (name, time) = (text::line(&case.id.name), format!("{:.3}", case.seconds));
-    let element =
-        xml.create_element("testcase").with_attributes([("classname", suite), ("name", &name), ("time", &time)]);
-    let Some((kind, message, body)) = &case.remark else { return element.write_empty().map(drop) };
-    element.write_inner_content(|xml| {
-        let remark = xml.create_element(*kind).with_attribute(("message", &*text::line(message)));
-        remark.write_text_content(BytesText::new(&text::lines(body).join("\n"))).map(drop)
-    })?;
-    Ok(())
+    junit_xml::write(cases(summary), to)
 }
 
 fn cases(summary: &Summary) -> Vec<Case<'_>> {
@@ -100,7 +56,7 @@ fn remark(
         return (tally.attempts == 0).then(|| ("skipped", "no attempt gave a result".into(), example));
     }
     let unconfirmed = summary.header.kind == RunKind::Hunt;
-    let element = if unconfirmed || test.failed_only_as(Mark::Retried) { "flakyFailure" } else { "failure" };
+    let element = if unconfirmed || test.failed_only_as(TestOutcome::Retried) { "flakyFailure" } else { "failure" };
     let verdict = test.verdict.map_or_else(String::new, |verdict| format!(": {}", verdict.label()));
     Some((element, format!("failed {tally} attempts{verdict}"), example))
 }

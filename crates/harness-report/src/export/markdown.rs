@@ -5,6 +5,7 @@ use std::io::{Result, Write};
 use harness_core::record::RunKind;
 
 use crate::document::{Capacity, Document, FindingText, Section, Table};
+use crate::text::markdown as escape;
 use crate::{Summary, terminal, text};
 
 const CAPACITY: Capacity =
@@ -73,22 +74,4 @@ fn table(table: &Table, to: &mut impl Write) -> Result<()> {
         group.next_step.iter().try_for_each(|step| writeln!(to, "\nNext: {step}."))?;
     }
     [&terminal::legend(table)].into_iter().chain(&table.omitted).try_for_each(|line| writeln!(to, "\n_{line}_"))
-}
-
-/// Keeps one line of text from becoming markup, a link, an emoji or a mention.
-fn escape(line: &str) -> String {
-    let mut escaped = String::with_capacity(line.len());
-    let mut at_start = true;
-    for c in line.trim_start().chars() {
-        let starts_a_block = at_start && c.is_ascii_punctuation();
-        if starts_a_block || r"\`*_[]<>|~&#$:".contains(c) || (c == '.' && escaped.ends_with("www")) {
-            escaped.push('\\');
-        }
-        escaped.push(c);
-        if c == '@' {
-            escaped += "&#8288;";
-        }
-        at_start &= c.is_ascii_digit();
-    }
-    escaped
 }

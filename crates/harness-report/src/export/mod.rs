@@ -4,6 +4,7 @@ mod destination;
 mod html;
 mod json;
 mod junit;
+pub(crate) mod junit_xml;
 mod markdown;
 
 pub use destination::{Destination, Sink};

@@ -19,10 +19,6 @@ use crate::{Summary, text};
 
 const RECORD: &str = "record.jsonl";
 
-pub(crate) fn log_path(folder: &Path, number: u32) -> PathBuf {
-    folder.join(format!("attempt-{number}.log"))
-}
-
 /// Adds to an error what was being done, and to which path.
 fn cannot<'a>(verb: &'a str, path: &'a Path) -> impl Fn(Error) -> Error + 'a {
     move |error| Error::new(error.kind(), format!("cannot {verb} {}: {error}", path.display()))

@@ -10,8 +10,9 @@ use nix::fcntl::{Flock, FlockArg};
 use serde::Serialize;
 
 use super::format::{LONGEST_LINE, Line, Opening, VERSION};
-use super::{RECORD, cannot, log_path};
+use super::{RECORD, cannot};
 use crate::results::{Names, Results};
+use crate::summary::{Summary, log_path};
 
 /// Once a run's logs reach this, those of further passing attempts are dropped.
 const LOG_BYTES: u64 = 512 << 20;
@@ -104,6 +105,13 @@ impl RunWriter {
         self.written += self.pending.len() as u64;
         self.pending.clear();
         Ok(())
+    }
+}
+
+impl Summary {
+    /// Lets reports quote and point to the logs of the attempts added from now on.
+    pub fn stored_by(&mut self, writer: &RunWriter) {
+        self.folder = Some(writer.folder.clone());
     }
 }
 

@@ -1,6 +1,7 @@
 use std::process::Command;
 
 use harness_core::record::*;
+use harness_report::check::{self, CheckedFlake, FlakeStatus};
 use harness_report::{Summary, export};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
@@ -10,8 +11,12 @@ use crate::support::*;
 
 /// Asks libxml2, which refuses anything that is not well formed.
 fn xpath(summary: &Summary, expression: &str) -> String {
+    xpath_in(exported(summary, export::junit).as_bytes(), expression)
+}
+
+fn xpath_in(xml: &[u8], expression: &str) -> String {
     let file = tempfile::NamedTempFile::new().unwrap();
-    std::fs::write(&file, exported(summary, export::junit)).unwrap();
+    std::fs::write(&file, xml).unwrap();
     let output = Command::new("xmllint").args(["--xpath", expression]).arg(file.path()).output().unwrap();
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
     String::from_utf8(output.stdout).unwrap().trim_end().to_owned()
@@ -90,6 +95,25 @@ fn hostile_text_stays_text_in_markdown() {
         let text = rendered(&exported(&summary, export::markdown));
         assert!(
             text.contains(r#"<script>alert(1)</script><img src=x>"'&amp; ]]> | **b** [l](http://x.test) `c` @me\n# h"#)
+        );
+    }
+}
+
+#[test]
+fn a_check_exports_flakes_that_are_back_as_failures_and_stale_ones_as_errors() {
+    let flakes = [FlakeStatus::Passed, FlakeStatus::Stale, FlakeStatus::Back, FlakeStatus::Stale].map(|status| {
+        let test = TestId { file: String::new(), name: HOSTILE.into() };
+        CheckedFlake { path: HOSTILE.into(), test, status, reason: HOSTILE.into(), seconds: 1.5 }
+    });
+    let (mut markdown, mut xml) = (Vec::new(), Vec::new());
+    check::markdown(&flakes, &mut markdown).and(check::junit(&flakes, &mut xml)).unwrap();
+    let text = rendered(&String::from_utf8(markdown).unwrap());
+    assert!(text.starts_with("harness: 4 saved flakes: 1 back, 2 stale, 1 passed"), "{text}");
+    assert_eq!(text.matches("]]> | **b**").count(), 12);
+    if have("xmllint") {
+        assert_eq!(
+            xpath_in(&xml, "concat(/*/@tests, /*/@failures, count(//failure), /*/@errors, count(//error))"),
+            "41122"
         );
     }
 }

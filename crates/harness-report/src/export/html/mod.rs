@@ -13,7 +13,7 @@ use harness_core::units::{Bytes, short_ms};
 use minijinja::{Environment, context};
 use serde::Serialize;
 
-use crate::analysis::{Mark, leaks};
+use crate::analysis::{TestOutcome, leaks};
 use crate::document::{Capacity, Document, Tone, attempt};
 use crate::summary::Entry;
 use crate::{Summary, text};
@@ -76,7 +76,8 @@ pub fn html(summary: &Summary, to: &mut impl Write) -> Result<()> {
 /// A panel for each attempt. Where not all fit, most go to the latest failures and a quarter to passes.
 fn panels(summary: &Summary) -> Vec<Panel> {
     let went_wrong = |entry: &&Entry| {
-        entry.attempt.outcome.failed() || entry.results.cells().any(|cell| Mark::of(summary, entry, cell).is_failure())
+        entry.attempt.outcome.failed()
+            || entry.results.cells().any(|cell| TestOutcome::of(summary, entry, cell).is_failure())
     };
     let (mut chosen, passed): (Vec<_>, Vec<_>) = summary.entries.iter().rev().partition(went_wrong);
     chosen.truncate(MOST_ATTEMPTS - passed.len().min(MOST_ATTEMPTS / 4));
