@@ -3,7 +3,7 @@
 use harness_core::points::PointKind;
 use harness_core::source::{Activity, ActivityKind, FaultKind, Lateness, SourceLine};
 
-use crate::late::{Late, runs_on_event_loop};
+use crate::late::{Late, request_to, runs_on_event_loop};
 use crate::message::{headline, pattern};
 use crate::project::Project;
 use crate::timeline::{SLACK_MS, Timeline, end, is_own, least_by, ran_out, release, site};
@@ -221,7 +221,8 @@ impl<'a> Evidence<'a> {
 
     fn responses_swap(&self) -> Option<Diagnosis> {
         let is_request = |activity: &Activity| activity.kind == ActivityKind::Network && runs_on_event_loop(activity);
-        let late = self.late_activity().filter(|late| is_request(late))?;
+        let to_held_server = self.hold().and_then(|hold| request_to(hold, self.failing));
+        let late = to_held_server.or(self.late_activity()).filter(|late| is_request(late))?;
         let passing = self.passing?;
         let usual_end = |activity| passing.all().find(|other| site(other) == site(activity)).map(end);
         let overtaker = self.failing.all().find(|other| {

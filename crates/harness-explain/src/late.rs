@@ -40,7 +40,7 @@ pub(crate) fn find<'a>(failing: &Timeline<'a>, passing: Option<&Timeline>, proje
 }
 
 fn held<'a>(hold: &'a Lateness, failing: &Timeline<'a>, project: &Project) -> Option<Late<'a>> {
-    let activity = stretched(hold, failing);
+    let activity = stretched(hold, failing).or_else(|| request_to(hold, failing));
     let stack = match (&hold.stack[..], line_point(hold, project), activity) {
         ([_, ..], ..) => hold.stack.clone(),
         (_, Some(at), Some(activity)) if (&activity.stack[0].file, activity.stack[0].line) == (&at.file, at.line) => {
@@ -100,6 +100,13 @@ fn stretched<'a>(hold: &Lateness, failing: &Timeline<'a>) -> Option<&'a Activity
             least_by(pooled.rev(), |activity| end(activity)).or_else(|| starter(hold, failing))
         }
     }
+}
+
+/// The request that was waiting for a held process, such as a server.
+pub(crate) fn request_to<'a>(hold: &Lateness, failing: &Timeline<'a>) -> Option<&'a Activity> {
+    let is_request = |activity: &&Activity| activity.kind == ActivityKind::Network && activity.pid != hold.pid;
+    let waited = |activity: &&Activity| activity.start_ms < release(hold) && end(activity) >= release(hold) - SLACK_MS;
+    least_by(failing.all().filter(is_request).filter(waited).filter(|_| !hold.own), |activity| end(activity))
 }
 
 /// What a held event loop would have finished during the hold.

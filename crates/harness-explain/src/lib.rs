@@ -19,7 +19,7 @@ use harness_core::record::TestId;
 use harness_core::source::{Activity, Explanation, Lateness, SourceLine};
 
 use crate::diagnosis::{Evidence, Pattern};
-pub use crate::message::headline;
+pub use crate::message::{Reference, headline, references};
 use crate::project::Project;
 use crate::timeline::Timeline;
 
@@ -105,7 +105,9 @@ pub fn explain(case: &Case) -> Explanation {
     let named = [&late_line, &diagnosis.wait, &fails].map(Option::as_ref);
     Explanation {
         kind: diagnosis.pattern.kind(),
-        message: case.message.map_or_else(|| "the test hangs".into(), message::summary),
+        message: case
+            .message
+            .map_or_else(|| "the test hangs".into(), |message| message::summary(message, fails.as_ref())),
         advice: advice::advise(diagnosis.pattern, case, &project, late.as_ref().and_then(|late| late.activity)),
         earlier_test: case.earlier_test.cloned(),
         comparison: passing

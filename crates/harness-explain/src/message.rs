@@ -3,6 +3,7 @@
 use std::sync::LazyLock;
 
 use console::strip_ansi_codes;
+use harness_core::source::SourceLine;
 use regex_lite::Regex;
 
 /// A pattern that is compiled when it is first used.
@@ -47,11 +48,15 @@ pub fn headline(message: &str) -> String {
 }
 
 /// The headline, with the two values that some runners print beneath it.
-pub(crate) fn summary(message: &str) -> String {
+pub(crate) fn summary(message: &str, fails: Option<&SourceLine>) -> String {
     let plain = strip_ansi_codes(message);
+    // What a Go test logged before it failed is no part of the failure.
+    let go_line = fails.filter(|fails| fails.file.ends_with(".go"));
+    let label = go_line.map(|fails| format!("{}:{}: ", fails.file.rsplit('/').next().unwrap_or_default(), fails.line));
+    let plain = &plain[label.and_then(|label| plain.find(&label)).unwrap_or(0)..];
     let is_value = |line: &&str| line.len() < HEADLINE_CHARS / 3 && VALUE.is_match(line);
-    let values: Vec<&str> = lines_of(&plain).skip(1).take(8).filter(is_value).take(2).collect();
-    let headline = headline(message);
+    let values: Vec<&str> = lines_of(plain).skip(1).take(8).filter(is_value).take(2).collect();
+    let headline = headline(plain);
     match values[..] {
         [one, other] => format!("{} ({one}; {other})", headline.split(" // ").next().unwrap_or_default()),
         _ => headline,
@@ -60,7 +65,7 @@ pub(crate) fn summary(message: &str) -> String {
 
 /// A place as a message names it.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Reference {
+pub struct Reference {
     /// Whole, or only its end.
     pub path: String,
     pub line: u32,
@@ -95,8 +100,9 @@ fn reference(line: &str) -> Option<Reference> {
     Some(Reference { path: folders + &path, line: found["line"].parse().ok()? })
 }
 
-/// Every place that a message names, innermost first.
-pub(crate) fn references(message: &str) -> Vec<Reference> {
+/// Every place that a message names, innermost first; Go's log lines come in the order of their printing.
+/// It reads no files, so the places of dependencies are among them.
+pub fn references(message: &str) -> Vec<Reference> {
     let plain = strip_ansi_codes(message);
     let lines = plain.lines().map(str::trim_end).filter(|line| line.len() < LINE_LIMIT);
     let mut references: Vec<Reference> = lines.filter_map(reference).collect();
