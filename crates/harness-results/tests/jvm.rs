@@ -138,7 +138,7 @@ fn a_focus_leaves_out_other_files_and_tests_and_repeats_its_own() {
         let run = fixture.focused_on_tests(file, &[&name], 2).run(&all);
         expect(&run, &[results(file, class, &[&format!("Passed {method}")])]);
         assert_eq!(run.edges(&name), "BEBEBE");
-        assert!(run.status.success(), "{}", run.console);
+        assert!(run.status.success() && !run.console.contains(" 0 containers skipped"), "{}", run.console);
     }
     let both = format!("{CORE} shop.ThreeTest shop.FourTest");
     assert_eq!(

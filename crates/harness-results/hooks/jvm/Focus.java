@@ -3,7 +3,11 @@ package harness;
 import java.io.IOException;
 import java.lang.reflect.InvocationTargetException;
 
-/** Leaves out the tests that this attempt does not need, and repeats those that it asks for. */
+/**
+ * Leaves out the tests that this attempt does not need, and repeats those that it asks for.
+ *
+ * <p>The runner is told that they are skipped, since Gradle and Surefire may fail a module in which they see no test.
+ */
 final class Focus {
     private static final ThreadLocal<Object> REPEATING = new ThreadLocal<>();
 

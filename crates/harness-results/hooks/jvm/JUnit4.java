@@ -27,14 +27,17 @@ final class JUnit4 extends Framework {
             throws IOException, ReflectiveOperationException {
         switch (method) {
             case "run":
-                return isExcluded(Reflect.call(receiver, "getDescription"));
+                Object suite = Reflect.call(receiver, "getDescription");
+                return isExcluded(suite) && ignore(suite, first);
             case "runChild":
-                return Focus.excludes(identify(Reflect.call(receiver, "describeChild", first)), new Focus.Repeat() {
+                Object child = Reflect.call(receiver, "describeChild", first);
+                Focus.Repeat again = new Focus.Repeat() {
                     @Override
                     public void run() throws ReflectiveOperationException {
                         Reflect.call(receiver, "runChild", first, second);
                     }
-                });
+                };
+                return Focus.excludes(identify(child), again) && ignore(child, second);
             case "fireTestStarted":
                 Tests.begin(first, identify(first));
                 return false;
@@ -58,6 +61,11 @@ final class JUnit4 extends Framework {
         Object method = Reflect.call(description, "getMethodName");
         String className = (String) Reflect.call(description, "getClassName");
         return new TestId(className, method == null ? TestId.THE_HOOKS : (String) method);
+    }
+
+    private static boolean ignore(Object description, Object notifier) throws ReflectiveOperationException {
+        Reflect.call(notifier, "fireTestIgnored", description);
+        return true;
     }
 
     private static void skip(Object description) throws IOException, ReflectiveOperationException {

@@ -27,7 +27,7 @@ final class JUnit5 extends Framework {
     boolean entered(String method, Object receiver, Object descriptor, Object result)
             throws IOException, ReflectiveOperationException {
         if (method.equals("execute")) {
-            return isExcluded(open(receiver));
+            return leaveOut(open(receiver));
         }
         if (String.valueOf(Reflect.call(open(descriptor), "getUniqueId")).contains("[engine:junit-vintage]")) {
             return false;
@@ -62,8 +62,17 @@ final class JUnit5 extends Framework {
         }
     }
 
-    private boolean isExcluded(final Object task) throws ReflectiveOperationException {
+    private boolean leaveOut(Object task) throws ReflectiveOperationException {
         Object descriptor = open(Reflect.field(task.getClass(), "testDescriptor").get(task));
+        if (!isExcluded(task, descriptor)) {
+            return false;
+        }
+        Object listener = Reflect.call(Reflect.field(task.getClass(), "taskContext").get(task), "getListener");
+        Reflect.call(open(listener), "executionSkipped", descriptor, "not needed in this attempt of harness");
+        return true;
+    }
+
+    private static boolean isExcluded(final Object task, Object descriptor) throws ReflectiveOperationException {
         if (!isTest(descriptor)) {
             return hasOnlyExcludedFiles(descriptor)
                     || hasSource(descriptor, "MethodSource") && Focus.excludesAllFrom(identify(descriptor));
