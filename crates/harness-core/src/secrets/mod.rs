@@ -148,8 +148,10 @@ impl Secrets {
 
     /// How much of the output so far can be masked by itself. The rest may be the beginning of a secret.
     pub fn complete_part(&self, output: &[u8]) -> usize {
-        let Some(line_break) = memchr::memrchr2(b'\n', b'\r', output) else { return self.cut_in_line(output) };
-        let lines = &output[..=line_break];
+        // Only near the end, or an endless line would be read again each time that it grows.
+        let near = output.len().saturating_sub(context::REACH);
+        let Some(line_break) = memchr::memrchr2(b'\n', b'\r', &output[near..]) else { return self.cut_in_line(output) };
+        let lines = &output[..=near + line_break];
         let begun = |secret: &[u8]| {
             let ends = memchr::memchr2_iter(b'\n', b'\r', &secret[..secret.len() - 1]);
             ends.rev().find(|end| lines.ends_with(&secret[..=*end])).map(|end| end + 1)
