@@ -18,7 +18,10 @@ pattern!(
     QUERY,
     r"\b(get|query)(All)?By[A-Z]\w*\(|\.querySelector(All)?\(|await .*\.(isVisible|textContent|innerText|count)\("
 );
-pattern!(POLL, r"\b(find(All)?By[A-Z]\w*|waitFor\w*|waitUntil|poll|toPass)\(");
+pattern!(
+    POLL,
+    r"\b(find(All)?By[A-Z]\w*|waitFor\w*|waitUntil|expect\.poll|toPass|Eventually\w*)\(|await\(\)\.|await expect\(.*\)\.(not\.)?to(Be|Have|Contain)"
+);
 pattern!(READS_CLOCK, r"(?i)now\b|time|date|clock|instant|perf_counter|monotonic|since|elapsed|today");
 
 /// A sleep that one line repeats this often is a poll.
@@ -89,6 +92,7 @@ impl<'a> Evidence<'a> {
             Self::server_not_ready,
             Self::test_timeout,
             Self::wait_runs_out,
+            Self::poll_fails,
             Self::responses_swap,
             Self::sleep_before_assertion,
             Self::synchronous_query,
@@ -219,6 +223,11 @@ impl<'a> Evidence<'a> {
         }
     }
 
+    /// An assertion that retries can fail only by running out of time.
+    fn poll_fails(&self) -> Option<Diagnosis> {
+        found(Pattern::WaitRunsOut, Some(self.fails.filter(|fails| POLL.is_match(&fails.text))?.clone()))
+    }
+
     fn responses_swap(&self) -> Option<Diagnosis> {
         let is_request = |activity: &Activity| activity.kind == ActivityKind::Network && runs_on_event_loop(activity);
         let to_held_server = self.hold().and_then(|hold| request_to(hold, self.failing));
@@ -246,7 +255,7 @@ impl<'a> Evidence<'a> {
 
     fn is_query(&self) -> bool {
         let text = self.fails.map_or("", |fails| &fails.text);
-        (QUERY.is_match(text) || self.message().contains("Unable to find")) && !POLL.is_match(text)
+        QUERY.is_match(text) || self.message().contains("Unable to find")
     }
 
     fn synchronous_query(&self) -> Option<Diagnosis> {

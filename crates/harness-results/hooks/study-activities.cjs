@@ -189,13 +189,16 @@ function recorder(stacks, { helperVariable, runsTests }) {
     const { text } = frames[0];
     const byRunner = maker?.owner === 'runner';
     const polls = POLLS.test(text) && (byRunner || POLLING_PACKAGES.test(maker?.path ?? ''));
-    if (byRunner && !polls && !text.includes('waitForTimeout')) return;
-    const sleeps = maker?.owner === 'project' || SLEEPS.test(text.replace(/\bawait\b/, ''));
-    const own = polls ? runsTests && frames.every(inTests) : sleeps && isAwaitedByTest(call, timer);
-    origins.set(timer, { frames, foreign: !own });
-    const lane = own ? OWN : runsTests ? 'timers' : thread;
     // eslint-disable-next-line no-underscore-dangle
     const limit = { limit_ms: timer._idleTimeout };
+    // Playwright sets timers of its own beside the one that is asked for.
+    const [asks, digits] = /waitForTimeout\((?:([\d_]+)\))?/.exec(text) ?? [];
+    const isAsked = asks && (!digits || Number(digits.replaceAll('_', '')) === limit.limit_ms);
+    if (byRunner && !polls && !isAsked) return;
+    const sleeps = maker?.owner === 'project' || SLEEPS.test(text.replace(/\bawait\b/, ''));
+    const own = polls || isAsked ? runsTests && frames.every(inTests) : sleeps && isAwaitedByTest(call, timer);
+    origins.set(timer, { frames, foreign: !own });
+    const lane = own ? OWN : runsTests ? 'timers' : thread;
     const again = () => endWith(timer, start(call, polls ? 'wait' : 'sleep', lane, limit));
     timers.set(asyncId, { timer, again });
     again();
