@@ -3,6 +3,7 @@
 use std::fmt;
 
 use harness_core::record::TestId;
+use harness_explain::references;
 
 /// Stand in for a test's name where a file fails to load, and where a suite's own hook fails.
 pub(crate) const THE_FILE: &str = "(the file)";
@@ -62,35 +63,14 @@ impl fmt::Display for Place {
 
 /// The lines that a message names outside runtimes and dependencies, innermost first.
 pub fn places(message: &str) -> Vec<Place> {
-    let frame = regex!(concat!(
-        r"^(?:(?:at|❯) (?:.*\(|async |[^ /\\]+ )?|Error Trace:[ \t]+|thread '.* panicked at (?:'.*', )?)",
-        r"([^()]+?\.[a-z]+)(?:\?[^:]*)?:([0-9]+)(?::[0-9]+)?[):]?$"
-    ));
-    let go_frame = regex!(r"^([^ ]+\.go):([0-9]+)(?: \+0x[0-9a-f]+)?$");
-    // Python lists its frames outermost first, and a Go test may log other lines before the one that fails it.
-    let entry = regex!(r#"^(?:([^ :]+\.(?:py|go)):([0-9]+):(?: |$)|File "(.+)", line ([0-9]+))"#);
     let foreign = regex!(concat!(
-        r"node_modules|node:|(?:site|dist)-packages|/lib/python[0-9]|/rustc/|/\.cargo/|/pkg/mod/|_testmain\.go",
-        r"|/src/(?:testing|runtime|reflect|sync|time)/[a-z_0-9]+\.go|^at (?:[a-z.]+/+)?(?:java|jdk|sun|kotlin|junit",
-        r"|org\.(?:junit|opentest4j|assertj|hamcrest|gradle|apache\.maven|awaitility|mockito|testng))\."
+        r"node_modules|node:|^<|(?:site|dist)-packages|/lib/python[0-9]|/rustc/|/\.cargo/|/pkg/mod/|_testmain\.go",
+        r"|/src/(?:testing|runtime|reflect|sync|time)/[a-z_0-9]+\.go|^(?:java|jdk|sun|kotlin|junit",
+        r"|org/(?:junit|opentest4j|assertj|hamcrest|gradle|apache/maven|awaitility|mockito|testng))/.*\.(?:java|kt)$"
     ));
-    let (mut frames, mut entries) = (Vec::new(), Vec::new());
-    for line in message.lines().map(str::trim).filter(|line| line.contains([':', '"'])) {
-        let line = line.replace('\\', "/");
-        let (found, list) = match frame.captures(&line).or_else(|| go_frame.captures(&line)) {
-            Some(found) => (Some(found), &mut frames),
-            None => (entry.captures(&line), &mut entries),
-        };
-        let mut parts = found.iter().flat_map(|found| found.iter().skip(1).flatten());
-        if let (Some(file), Some(Ok(number))) = (parts.next(), parts.next().map(|number| number.as_str().parse()))
-            && !foreign.is_match(&line)
-        {
-            list.push(Place { file: file.as_str().trim_start_matches("file://").into(), line: number });
-        }
-    }
-    entries.reverse();
-    entries.append(&mut frames);
-    entries
+    let all =
+        references(message).into_iter().map(|found| Place { file: found.path.replace('\\', "/"), line: found.line });
+    all.filter(|place| !foreign.is_match(&place.file)).collect()
 }
 
 /// The folders and the name of a file, without those that only lead up or stay.

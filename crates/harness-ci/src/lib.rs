@@ -28,4 +28,4 @@ pub use git::GitError;
 pub use log::{Log, LogError, parse_log, read_log};
 pub use matching::candidate_files;
 pub use pattern::{NoMatch, select};
-pub use sameness::{Sameness, headline};
+pub use sameness::Sameness;

@@ -4,6 +4,7 @@ use std::fmt;
 use std::path::Path;
 
 use harness_core::text::one_line;
+use harness_explain::headline;
 
 use crate::failure::{Failure, Place, common_ending, components, places};
 
@@ -53,10 +54,10 @@ impl Failure {
         let (logged, local) = (headline(&self.message), headline(local_message));
         if logged.is_empty() || local.is_empty() {
             if pairs.is_empty() { Sameness::Unknown } else { Sameness::Same }
-        } else if says_the_same(logged, local) {
+        } else if says_the_same(&logged, &local) {
             Sameness::Same
         } else {
-            Sameness::OtherMessage { logged: logged.into(), local: local.into() }
+            Sameness::OtherMessage { logged, local }
         }
     }
 
@@ -84,15 +85,6 @@ fn ends(places: Vec<Place>) -> impl Iterator<Item = Place> {
 /// Two machines keep the project in different folders, so of two absolute paths only the ends can agree.
 fn is_same_file(a: &str, b: &str) -> bool {
     common_ending(&components(a), &components(b)) > 0
-}
-
-/// The line that says what went wrong.
-pub fn headline(message: &str) -> &str {
-    let testify = regex!(r"(?m)^\s*Error: *\t\s*(.+)$").captures(message).and_then(|found| found.get(1));
-    let last_logged =
-        regex!(r"(?m)^[^ :]+\.go:[0-9]+: (.+)$").captures_iter(message).last().and_then(|found| found.get(1));
-    let first = message.lines().map(str::trim).find(|line| !line.is_empty() && !line.starts_with("at "));
-    testify.or(last_logged).map(|found| found.as_str().trim()).or(first).unwrap_or("")
 }
 
 /// Runners differ in whether they put the error's class first, and cut long messages short.

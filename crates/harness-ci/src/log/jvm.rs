@@ -78,7 +78,7 @@ impl Reader for Gradle {
             // The short format gives only the exception's class and its place.
             match regex!(r"^([^ ]+) at ([^ ]+:[0-9]+)$").captures(text) {
                 Some(short) => {
-                    [&short[1], &format!("at ({})", &short[2])].iter().for_each(|line| self.current.push(line))
+                    [&short[1], &format!("at {}", &short[2])].iter().for_each(|line| self.current.push(line))
                 }
                 None => self.current.push(text),
             }

@@ -3,6 +3,7 @@
 use std::collections::{HashSet, VecDeque};
 
 use harness_core::record::TestId;
+use harness_core::text::count;
 
 use super::Log;
 use super::prefix::TIME;
@@ -10,6 +11,8 @@ use crate::failure::{Failure, Runner};
 
 /// The most failed tests that are kept.
 pub(super) const FAILURE_LIMIT: usize = 1000;
+/// The most that are looked at, repeats included, since finding a place costs far more than reading a line.
+const REPEAT_LIMIT: usize = 5 * FAILURE_LIMIT;
 /// Of a long message, this many bytes of the beginning are kept, and as many of the end, where the stack is.
 const HALF_MESSAGE: usize = 4000;
 const MESSAGE_LINE_LIMIT: usize = 1000;
@@ -89,6 +92,7 @@ pub(super) struct Failures {
     list: Vec<Failure>,
     /// Runners repeat a failure in their summaries and on each retry.
     seen: HashSet<(Runner, TestId, String, String)>,
+    offered: usize,
     overflowed: bool,
 }
 
@@ -111,7 +115,8 @@ impl Failures {
     }
 
     pub fn add(&mut self, failure: Failure) {
-        if self.list.len() == FAILURE_LIMIT {
+        self.offered += 1;
+        if self.list.len() == FAILURE_LIMIT || self.offered > REPEAT_LIMIT {
             self.overflowed = true;
             return;
         }
@@ -130,7 +135,8 @@ impl Failures {
             .map(|failure| failure.test.clone())
             .collect();
         self.list.retain(|failure| !failure.message.is_empty() || !explained.contains(&failure.test));
-        let note = self.overflowed.then(|| format!("only the first {FAILURE_LIMIT} failed tests were read"));
+        let note =
+            self.overflowed.then(|| format!("only the first {} were read", count(self.list.len(), "failed test")));
         Log { failures: self.list, notes: Vec::from_iter(note) }
     }
 }

@@ -99,6 +99,10 @@ fn the_same_failure_may_differ_in_numbers_and_in_the_machines_paths() {
     };
     assert_eq!(compare(&sample("jest.log"), &thrown(8)), Sameness::Same);
     assert!(matches!(compare(&sample("jest.log"), &thrown(12)), Sameness::OtherPlace { .. }));
+    let go = |line| format!("a_test.go:3: started\na_test.go:{line}: got 0");
+    let logged = format!("--- FAIL: TestA (0.00s)\n    {}", go(5).replace('\n', "\n    "));
+    assert_eq!(compare(&logged, &go(5)), Sameness::Same);
+    assert!(matches!(compare(&logged, &go(9)), Sameness::OtherPlace { .. }));
     let java = |class| {
         format!(
             "{class}: expected: <1> but was: <0>\n\tat org.junit.A.b(A.java:1)\n\tat shop.CartTest.addsTax(CartTest.java:16)"
