@@ -50,6 +50,7 @@ fn ordinary_text_stays_readable() {
     for text in [
         "NODE_ENV=production federated postgres http://localhost:3000 5ab71b3c0ffee5ab71b3c0ffee /home/me/project",
         "vitest run packages/orders-service master",
+        "npm_config_user_agent task-runner-2024-01-01 ASIA_PACIFIC_REGION_NAMES",
         "sorted(rows, key=len); login(user, password=given); token == other; token=>token",
         "http://localhost:5173/@vite/client ssh://git@example.com/a USE_AUTH=1 --token-file a --no-password db",
         "API_KEY=$API_KEY --password=${PGPASSWORD} --pass-with-no-tests src",
@@ -69,6 +70,8 @@ fn credentials_that_no_variable_holds_are_masked_once() {
             "env API_KEY=abc tool --password='a b' --token xyz",
             "env API_KEY=${API_KEY} tool --password='***' --token ***",
         ),
+        (r#"{"apiKey": "9fK2mQ7xLw4Zr8", token: 'abc'}"#, r#"{"apiKey": "***", token: 'abc'}"#),
+        (concat!("bad key sk_", "test_made1up2for3this4test"), "bad key ***"),
         ("{'Authorization': 'Bearer abc.def'}", "{'Authorization': 'Bearer ***'}"),
     ] {
         assert_eq!(secrets().mask(text), expected);

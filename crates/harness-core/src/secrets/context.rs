@@ -1,9 +1,11 @@
-//! Finds credentials by what stands around them: `scheme://user:HERE@host`, `API_KEY=HERE`, `--password HERE` and
-//! `Authorization: Bearer HERE`.
+//! Finds credentials by what stands around them: `scheme://user:HERE@host`, `API_KEY=HERE`, `--password HERE`,
+//! `"token": "HERE"` and `Authorization: Bearer HERE`; and tokens by the prefix that their issuer gives them.
 
 use std::borrow::Cow;
 use std::ops::Range;
+use std::sync::LazyLock;
 
+use aho_corasick::AhoCorasick;
 use memchr::{memchr_iter, memmem};
 
 use super::{HIDDEN, Match, recognise};
@@ -12,6 +14,10 @@ use super::{HIDDEN, Match, recognise};
 pub const REACH: usize = 8 << 10;
 /// The longest name, option or user before a credential.
 pub const LONGEST_LEAD: usize = 128;
+/// GitHub, GitLab, npm, PyPI, Stripe, Slack, AWS, Google, several model providers, and any JSON Web Token.
+const TOKEN_PREFIXES: &str =
+    "ghp_ gho_ ghs_ ghu_ github_pat_ glpat- npm_ pypi- sk_live_ sk_test_ whsec_ xoxb- xoxp- AKIA ASIA AIza sk- eyJhbG";
+const SHORTEST_TOKEN: usize = 20;
 
 pub fn in_text<'a>(text: &[u8]) -> impl Iterator<Item = Match<'a>> {
     let urls = memmem::find_iter(text, "://").filter_map(|at| in_url(text, at + 3));
@@ -24,7 +30,9 @@ pub fn in_text<'a>(text: &[u8]) -> impl Iterator<Item = Match<'a>> {
         done = found.range.end;
         Some(found)
     });
-    let found = urls.chain(options).chain(headers).map(hidden).chain(assignments);
+    let fields = memchr_iter(b':', text).filter_map(|at| in_field(text, at));
+    let found =
+        urls.chain(options).chain(headers).chain(fields).chain(issued_tokens(text)).map(hidden).chain(assignments);
     found.filter(|found| !found.range.is_empty() && !is_placeholder(&text[found.range.clone()]))
 }
 
@@ -101,8 +109,7 @@ fn in_url(text: &[u8], start: usize) -> Option<Range<usize>> {
     let last_at_sign = |range: Range<usize>| Some(range.start + memchr::memrchr(b'@', &text[range])?);
     let Some(colon) = colon else {
         let user = start..last_at_sign(host)?;
-        let generated = recognise::random_runs(std::str::from_utf8(&text[user.clone()]).ok()?).next().is_some();
-        return generated.then_some(user);
+        return looks_generated(&text[user.clone()]).then_some(user);
     };
     let end = last_at_sign(colon..host.end).or_else(|| {
         // People leave a `/` in a password unescaped. Digits before it are a port, and the `@` is in the path.
@@ -110,15 +117,13 @@ fn in_url(text: &[u8], start: usize) -> Option<Range<usize>> {
         let rest = text[colon..].iter().take(LONGEST_LEAD).take_while(|byte| **byte > b' ');
         rest.into_iter().position(|byte| *byte == b'@').filter(|_| !is_port).map(|at| colon + at)
     })?;
-    let token_first =
-        std::str::from_utf8(&text[start..colon]).is_ok_and(|user| recognise::random_runs(user).count() > 0);
-    Some(if token_first { start..end } else { colon + 1..end })
+    // Some services take the token as the user, with a dummy for a password.
+    Some(if looks_generated(&text[start..colon]) { start..end } else { colon + 1..end })
 }
 
 fn after_name<'a>(text: &[u8], equals: usize) -> Option<Match<'a>> {
-    let length = text[..equals].iter().rev().take(LONGEST_LEAD / 2).take_while(|byte| is_in_name(**byte)).count();
-    let (before, name) = text[..equals].split_at(equals - length);
-    let name = std::str::from_utf8(name).ok().filter(|name| name.len() > 1 && recognise::is_secret_name(name))?;
+    let name = secret_name_before(text, equals)?;
+    let before = &text[..equals - name.len()];
     let range = match text.get(equals + 1)? {
         b'=' | b'>' => return None,
         b'"' | b'\'' => value(text, equals + 1),
@@ -142,6 +147,36 @@ fn in_header(text: &[u8], after: usize) -> Option<Range<usize>> {
     let scheme = start..start + text[start..].iter().take(8).position(|byte| *byte == b' ')?;
     let known = ["bearer", "basic", "token"].iter().any(|it| it.as_bytes().eq_ignore_ascii_case(&text[scheme.clone()]));
     (known && text[after..start].contains(&b':')).then(|| word(text, scheme.end + 1, b"\"'`,"))
+}
+
+/// A field of a printed object. Test data is full of these, so only a value that looks generated is taken.
+fn in_field(text: &[u8], colon: usize) -> Option<Range<usize>> {
+    let quote = colon + 1 + usize::from(text.get(colon + 1) == Some(&b' '));
+    if !b"\"'".contains(text.get(quote)?) {
+        return None;
+    }
+    let name_end = colon - usize::from(text[..colon].ends_with(b"\"") || text[..colon].ends_with(b"'"));
+    secret_name_before(text, name_end)?;
+    Some(value(text, quote)).filter(|range| looks_generated(&text[range.clone()]))
+}
+
+fn issued_tokens(text: &[u8]) -> impl Iterator<Item = Range<usize>> {
+    static PREFIXES: LazyLock<AhoCorasick> =
+        LazyLock::new(|| AhoCorasick::new(TOKEN_PREFIXES.split(' ')).expect("a few short patterns"));
+    let starts = PREFIXES.find_iter(text).map(|found| found.start());
+    starts.filter(|start| !text[..*start].last().is_some_and(|byte| is_in_name(*byte))).filter_map(|start| {
+        let length = text[start..].iter().take(REACH).take_while(|byte| is_in_name(**byte)).count();
+        (length >= SHORTEST_TOKEN && looks_generated(&text[start..start + length])).then_some(start..start + length)
+    })
+}
+
+fn looks_generated(text: &[u8]) -> bool {
+    std::str::from_utf8(text).is_ok_and(|text| recognise::random_runs(text).next().is_some())
+}
+
+fn secret_name_before(text: &[u8], end: usize) -> Option<&str> {
+    let length = text[..end].iter().rev().take(LONGEST_LEAD / 2).take_while(|byte| is_in_name(**byte)).count();
+    std::str::from_utf8(&text[end - length..end]).ok().filter(|name| length > 1 && recognise::is_secret_name(name))
 }
 
 /// One word, or the inside of quotes.
