@@ -11,3 +11,6 @@ tsc --allowJs --checkJs --noEmit --strict --skipLibCheck --target es2022 --modul
 ruff check --line-length 120 --target-version py38 --select E,F,W,B,I,UP,ANN,BLE,RUF "$hooks"
 ruff format --line-length 120 --check "$hooks" pytest
 mypy --strict "$hooks"
+classes=$(mktemp -d)
+trap 'rm -r "$classes"' EXIT
+javac --release 8 -Xlint:all,-options -Werror -d "$classes" "$hooks"/jvm/*.java

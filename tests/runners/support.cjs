@@ -23,3 +23,17 @@ exports.nest = (env) => {
 
 /** The attempt has a process group of its own. */
 exports.killAttempt = () => process.kill(0, 'SIGKILL');
+
+/** Declares a test that starts a server and fails, and a teardown that stops the server. */
+exports.failWithServer = (test, afterEach) => {
+  const server = require('node:net').createServer((socket) => socket.end('hello'));
+  afterEach(() => {
+    server.close();
+    exports.trace('after');
+  });
+  test('fails with a server', async () => {
+    await new Promise((resolve) => server.listen(0, '127.0.0.1', resolve));
+    exports.trace(server.address().port);
+    exports.boom();
+  });
+};

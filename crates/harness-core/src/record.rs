@@ -86,6 +86,12 @@ pub enum Outcome {
     Interrupted(i32),
     /// The user suspended it, so its timing means nothing; holds its shell status.
     Suspended(i32),
+    /// It exited with 0, but a cache that could not be turned off answered for some or all of its tests.
+    Cached,
+    /// It exited with 0, but its test runner ran no test.
+    NoTestRan,
+    /// It exited with 0, but its test runner skipped every test.
+    AllSkipped,
 }
 
 impl Outcome {
@@ -100,6 +106,9 @@ impl Outcome {
             Self::CutShort => Some("cut short by the budget"),
             Self::Interrupted(_) => Some("interrupted"),
             Self::Suspended(_) => Some("suspended"),
+            Self::Cached => Some("a cache replayed the result"),
+            Self::NoTestRan => Some("no test ran"),
+            Self::AllSkipped => Some("every test was skipped"),
         }
     }
 
@@ -107,12 +116,14 @@ impl Outcome {
         self.counts() && self != Self::Exited(0)
     }
 
-    /// The status that a shell would see.
+    /// The status that a shell would see; for a result from a cache, the one that means inconclusive.
     pub fn status(self) -> i32 {
         match self {
             Self::Exited(status) | Self::OutOfMemory(status) | Self::Suspended(status) => status,
             Self::Signalled(signal) | Self::Interrupted(signal) => 128 + signal,
             Self::TimedOut | Self::CutShort => 124,
+            Self::NoTestRan | Self::AllSkipped => 0,
+            Self::Cached => 3,
         }
     }
 }
@@ -294,6 +305,13 @@ pub struct Attempt {
     pub evidence: Evidence,
     /// What the user should know: a malformed report, a neighbour that died.
     pub notes: Vec<String>,
+}
+
+impl Attempt {
+    /// Whether a known runner ran no test or skipped them all. A command with no runner is itself the test.
+    pub fn ran_no_test(&self) -> bool {
+        matches!(self.outcome, Outcome::NoTestRan | Outcome::AllSkipped)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -10,6 +10,7 @@ import time
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from _harness_environment import claim
 from pluggy import HookimplMarker
 
 if TYPE_CHECKING:
@@ -22,6 +23,7 @@ HOOKS = os.path.dirname(__file__)
 MARK_OFFSET = 0x4841524B
 MESSAGE_LIMIT = 8000
 NO_TESTS_COLLECTED = 5
+KEEP_POLL_SECONDS = 0.02
 hookimpl = HookimplMarker("pytest")
 
 
@@ -29,11 +31,12 @@ class Journal:
     def __init__(self) -> None:
         # Kept on the instance, where freezegun and pyfakefs do not look.
         self.open, self.pwrite, self.close = os.open, os.pwrite, os.close
+        self.access, self.sleep = os.access, time.sleep
         self.clock, self.monotonic = time.clock_gettime, time.CLOCK_MONOTONIC
         self.flags = os.O_WRONLY | os.O_APPEND
         self.encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
         self.epoch = time.time() - self.clock(self.monotonic)
-        self.marks = os.environ.get("HARNESS_MARKS", "")
+        self.marks = os.environ.get("HARNESS_MARKS", HOOKS + "/marks")
         self.study = sys.modules.get("_harness_study")
 
     def append(self, path: str, line: str, offset: int) -> None:
@@ -65,6 +68,14 @@ class Journal:
         self.tell_study(edge, test)
         self.mark(edge, test)
 
+    def announce(self, state: str) -> None:
+        """Tells runners.rs of pytest. `reporting` promises that each test which it runs will be recorded."""
+        line = {"runner": "pytest", "version": sys.modules["_pytest"].__version__, "state": state}
+        self.append(HOOKS + "/journal", self.encode(line), 0)
+
+    def keeps_failures(self) -> bool:
+        return self.access(HOOKS + "/keep", os.F_OK)
+
     def record(self, test: tuple[str, str], step: str, message: str | None = None) -> None:
         at = (self.epoch + self.clock(self.monotonic)) * 1000
         event = {"file": test[0], "name": test[1], "step": step, "at": at, "message": message}
@@ -76,7 +87,13 @@ def describe(report: pytest.TestReport | pytest.CollectReport) -> str:
     crash = getattr(report.longrepr, "reprcrash", None)
     errors = [line[1:].strip() for line in text.splitlines() if line.startswith("E  ")]
     headline = crash.message if crash else "".join(errors[-1:])
-    return f"{headline[: MESSAGE_LIMIT // 2]}\n{text[-MESSAGE_LIMIT // 2 :]}".strip()
+    # Cut between words, since the stump of a secret would not be recognised and masked.
+    half = MESSAGE_LIMIT // 2
+    if len(headline) > half:
+        headline = headline[:half].rsplit(" ", 1)[0]
+    if len(text) > half:
+        text = text[-half:].split(" ", 1)[-1]
+    return f"{headline}\n{text}".strip()
 
 
 def path_of(item: pytest.Item | pytest.File) -> str:
@@ -86,21 +103,6 @@ def path_of(item: pytest.Item | pytest.File) -> str:
 def name_of(nodeid: str) -> str:
     names, bracket, parameters = nodeid.partition("::")[2].partition("[")
     return names.replace("::", " > ") + bracket + parameters or "(the file)"
-
-
-def claim() -> dict[str, str]:
-    """Takes the hooks out of the environment, so that what a test starts is neither slowed nor reported."""
-    quoted = HOOKS.replace("\\", "\\\\").replace('"', '\\"')
-    option = f'--require "{quoted}/preload.cjs"'
-    restored = {
-        "NODE_OPTIONS": os.environ.get("NODE_OPTIONS", "").replace(" " + option, "").replace(option, ""),
-        "PYTHONPATH": os.environ.get("PYTHONPATH", "").replace(HOOKS + ":", "").replace(HOOKS + "/", ""),
-        "HARNESS_HOOKS": "",
-        "HARNESS_MARKS": "",
-    }
-    taken = {name: os.environ.pop(name) for name in restored if os.environ.get(name)}
-    os.environ.update({name: value for name, value in restored.items() if value})
-    return taken
 
 
 class Reporter:
@@ -115,11 +117,13 @@ class Reporter:
         self.running: tuple[str, str] | None = None
         self.ending: str | None = None
         self.failed = False
+        self.kept: tuple[str, str] | None = None
 
     def identify(self, nodeid: str) -> tuple[str, str]:
         return os.path.relpath(os.path.join(self.rootdir, nodeid.partition("::")[0]), self.root), name_of(nodeid)
 
     def pytest_sessionstart(self) -> None:
+        self.journal.announce("reporting")
         # The controller of xdist must pass the hooks on to its workers.
         if not self.config.pluginmanager.has_plugin("dsession"):
             self.taken = claim()
@@ -157,6 +161,26 @@ class Reporter:
         if self.ending:
             self.journal.record(test, self.ending)
         self.running = None
+
+    @hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_runtest_makereport(self) -> Generator[None, Result[pytest.TestReport], None]:
+        outcome = yield
+        if outcome.excinfo or not self.running or self.kept:
+            return
+        report = outcome.get_result()
+        if report.failed and report.when != "teardown" and self.journal.keeps_failures():
+            self.kept = self.running
+            self.journal.record(self.kept, "kept")
+
+    @hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_runtest_teardown(self) -> Generator[None, object, None]:
+        """By now pytest-timeout and faulthandler have stopped their clocks, as they do for a debugger."""
+        if self.kept:
+            while self.journal.keeps_failures():
+                self.journal.sleep(KEEP_POLL_SECONDS)
+            self.journal.record(self.kept, "released")
+            self.kept = None
+        yield
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         # The controller of xdist hears every report again, but only a worker's crash is news.
@@ -229,9 +253,14 @@ class Focus:
 
 
 def pytest_configure(config: pytest.Config) -> None:
-    # A session that a test runs in this process finds the variable gone. Before pytest 6.1 there is no rootpath.
-    if os.environ.get("HARNESS_HOOKS") == HOOKS and hasattr(config, "rootpath"):
-        reporter = Reporter(config)
-        config.pluginmanager.register(reporter, "harness-reporter")
-        if os.path.exists(HOOKS + "/focus.json"):
-            config.pluginmanager.register(Focus(reporter), "harness-focus")
+    # A session that a test runs in this process finds the variable gone.
+    if os.environ.get("HARNESS_HOOKS") != HOOKS:
+        return
+    # Before pytest 6.1 there is no rootpath.
+    if not hasattr(config, "rootpath"):
+        Journal().announce("started")
+        return
+    reporter = Reporter(config)
+    config.pluginmanager.register(reporter, "harness-reporter")
+    if os.path.exists(HOOKS + "/focus.json"):
+        config.pluginmanager.register(Focus(reporter), "harness-focus")

@@ -1,9 +1,9 @@
 // Wraps jest-circus, which runs each file, in jest's main process or in a worker.
 'use strict';
 
+const { claim } = require('./environment.cjs');
 const focus = require('./focus.cjs');
 const journal = require('./journal.cjs');
-const modules = /** @type {any} */ (require('node:module').prototype);
 
 /**
  * Circus keeps an error alone or paired with the place of the test.
@@ -78,7 +78,7 @@ function eventHandler(path, identify, environment) {
     return test.invocations <= Number(environment.global[Symbol.for('RETRY_TIMES')] ?? 0);
   }
 
-  return journal.guarded((/** @type {any} */ event, /** @type {any} */ state) => {
+  const observe = journal.guarded((/** @type {any} */ event, /** @type {any} */ state) => {
     const { name, test = event.hook?.type === 'beforeEach' ? state.currentlyRunningTest : undefined } = event;
     if (name === 'run_start') nameTests(state.rootDescribeBlock, []);
     if (name === 'run_start' && focus.isSet) narrow(state.rootDescribeBlock);
@@ -104,6 +104,16 @@ function eventHandler(path, identify, environment) {
     journal.record(id, step, firstOf(test.errors));
     if (step === 'failed') ids.delete(test);
   });
+
+  // Circus awaits a handler with no timeout running.
+  return (/** @type {any} */ event, /** @type {any} */ state) => {
+    observe(event, state);
+    const { name, test, hook } = event;
+    const precedesTeardown =
+      /^test_fn_(success|failure)$/.test(name) || (name === 'hook_failure' && hook.type === 'beforeEach');
+    const id = ids.get(test);
+    return precedesTeardown && id && test.errors.length > 0 ? journal.keep(id) : undefined;
+  };
 }
 
 /** @param {(...args: any[]) => Promise<unknown>} runFile */
@@ -112,8 +122,9 @@ function observed(runFile) {
     const [, config, environment, , path] = args;
     const identify = (/** @type {string[]} */ titles) => journal.identify(path, titles, config.displayName?.name);
     journal.guarded(() => {
-      journal.claim();
-      journal.claim(environment.global.process.env);
+      journal.announce('jest', 'reporting');
+      claim();
+      claim(environment.global.process.env);
       journal.tellStudy('onContext', environment.global);
       const ours = eventHandler(path, identify, environment);
       const theirs = environment.handleTestEvent?.bind(environment);
@@ -144,14 +155,15 @@ function narrowFiles(core) {
   return { ...core, __esModule: true, runCLI };
 }
 
-const { load } = modules;
-/** @this {NodeJS.Module} @param {string} path */
-modules.load = function (path) {
-  load.call(this, path);
-  if (focus.isSet && path.endsWith('/@jest/core/build/index.js')) this.exports = narrowFiles(this.exports);
-  if (focus.isSet && path.endsWith('/@jest/core/build/jest.js')) this.exports = narrowFiles(this.exports);
-  if (!/\/jest-circus\/(build\/)?runner\.js$/.test(path)) return;
-  modules.load = load;
-  const runFile = this.exports.default ?? this.exports;
-  if (typeof runFile === 'function') this.exports = observed(runFile);
+/** @param {NodeJS.Module} loaded Jest's core, or the module of jest-circus that runs a file. */
+module.exports = (loaded) => {
+  if (loaded.filename.includes('/@jest/core/')) {
+    if (!process.argv.some((word) => /^(-[vh]|--(version|help|clear-?cache|show-?config|list-?tests))$/i.test(word))) {
+      journal.announce('jest', 'started', journal.versionOf(loaded.filename));
+    }
+    if (focus.isSet) loaded.exports = narrowFiles(loaded.exports);
+    return;
+  }
+  const runFile = loaded.exports.default ?? loaded.exports;
+  if (typeof runFile === 'function') loaded.exports = observed(runFile);
 };

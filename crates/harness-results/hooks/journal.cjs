@@ -2,10 +2,10 @@
 'use strict';
 
 // Taken now, before a test can mock files or clocks.
-const { openSync, writeSync, closeSync, readFileSync, constants } = require('node:fs');
-const { relative } = require('node:path');
+const { openSync, writeSync, closeSync, existsSync, readFileSync, realpathSync, constants } = require('node:fs');
+const { dirname, relative } = require('node:path');
 const { stringify } = JSON;
-const { Buffer } = globalThis;
+const { Buffer, clearInterval, setInterval } = globalThis;
 const { hrtime } = process;
 const root = readFileSync(`${__dirname}/root`, 'utf8');
 const marksPath = process.env.HARNESS_MARKS ?? `${__dirname}/marks`;
@@ -15,7 +15,7 @@ const MESSAGE_LIMIT = 8000;
 let study = require.cache[`${__dirname}/study.cjs`];
 
 /** @typedef {{ file: string, name: string }} Id */
-/** @typedef {'began' | 'retrying' | 'passed' | 'failed' | 'skipped'} Step */
+/** @typedef {'began' | 'retrying' | 'kept' | 'released' | 'passed' | 'failed' | 'skipped'} Step */
 
 function monotonicMs() {
   const [seconds, nanoseconds] = hrtime();
@@ -165,19 +165,51 @@ function watch(object, key, listener) {
   });
 }
 
-/** Takes the hooks out of the environment, so that what a test starts is neither slowed nor reported. */
-function claim(env = process.env) {
-  const option = `--require "${__dirname.replace(/["\\]/g, '\\$&')}/preload.cjs"`;
-  const restored = {
-    NODE_OPTIONS: env.NODE_OPTIONS?.replace(` ${option}`, '').replace(option, ''),
-    PYTHONPATH: env.PYTHONPATH?.replace(`${__dirname}:`, '').replace(`${__dirname}/`, ''),
-    HARNESS_HOOKS: '',
-    HARNESS_MARKS: '',
-  };
-  for (const [name, value] of Object.entries(restored)) {
-    if (value) env[name] = value;
-    else if (env[name]) delete env[name];
+/**
+ * The version of the package that a file belongs to.
+ * @param {string} file
+ * @returns {string}
+ */
+function versionOf(file) {
+  for (let folder = dirname(realpathSync(file)); folder !== '/'; folder = dirname(folder)) {
+    const manifest = `${folder}/package.json`;
+    const version = existsSync(manifest) && JSON.parse(readFileSync(manifest, 'utf8')).version;
+    if (version) return String(version);
   }
+  return '';
+}
+
+/**
+ * Tells runners.rs of a runner. `reporting` promises that each test which it runs will be recorded.
+ * @param {string} runner
+ * @param {'started' | 'reporting'} state
+ * @param {string} [version]
+ */
+function announce(runner, state, version) {
+  append(journalPath, `${stringify({ runner, state, version })}\n`, null);
+}
+
+const keepPath = `${__dirname}/keep`;
+const KEEP_POLL_MS = 20;
+/** Whether failed tests are to wait before their teardown. */
+const keepsFailures = existsSync(keepPath);
+
+/**
+ * Resolves when harnessctl lets a failed test go on. The event loop runs meanwhile, so the test's servers answer.
+ * @param {Id} id
+ * @returns {Promise<void> | undefined}
+ */
+function keep(id) {
+  if (!keepsFailures || !existsSync(keepPath)) return undefined;
+  record(id, 'kept');
+  return new Promise((resolve) => {
+    const timer = setInterval(() => {
+      if (existsSync(keepPath)) return;
+      clearInterval(timer);
+      record(id, 'released');
+      resolve();
+    }, KEEP_POLL_MS);
+  });
 }
 
 /** Stand in for a test's name where a file fails to load, and where a suite's own hook fails. */
@@ -187,14 +219,17 @@ const THE_HOOKS = '(setup or teardown)';
 module.exports = {
   THE_FILE,
   THE_HOOKS,
+  announce,
   begin,
-  claim,
   end,
   failOnRejection,
   guarded,
   identify,
+  keep,
+  keepsFailures,
   numbering,
   record,
   tellStudy,
+  versionOf,
   watch,
 };

@@ -1,13 +1,9 @@
 // Listens to mocha's runner, in its only process or in each worker of `--parallel`.
 'use strict';
 
-const { existsSync, realpathSync } = require('node:fs');
+const { claim } = require('./environment.cjs');
 const focus = require('./focus.cjs');
 const journal = require('./journal.cjs');
-
-const [, home] = /^(.*\/mocha)\/(?:bin|lib)\//.exec(realpathSync(process.argv[1])) ?? [];
-// From version 12 the package's entry is an ES module around this file.
-const Mocha = require(`${home}/lib/mocha.${existsSync(`${home}/lib/mocha.cjs`) ? 'cjs' : 'js'}`);
 
 /** @param {{ title: string }} hook */
 const isEachHook = (hook) => /^"(before|after) each"/.test(hook.title);
@@ -42,6 +38,23 @@ function listen(runner) {
   /** @type {journal.Id | undefined} */
   let running;
   let failed = false;
+  /** @type {Promise<void> | undefined} */
+  let kept;
+  function noteFailure() {
+    if (running && !failed && !tearingDown) kept = journal.keep(running);
+    failed = true;
+  }
+  let tearingDown = false;
+  if (journal.keepsFailures) {
+    const { hookUp } = runner;
+    // This runs the afterEach hooks, and no timeout is running when it is called.
+    runner.hookUp = (/** @type {unknown[]} */ ...args) => {
+      tearingDown = true;
+      if (kept) void kept.then(() => hookUp.apply(runner, args));
+      else hookUp.apply(runner, args);
+      kept = undefined;
+    };
+  }
   // Mocha ends a test before its afterEach hooks, so the mark waits for whatever comes next.
   function leave() {
     if (running) journal.end(running, failed);
@@ -57,36 +70,50 @@ function listen(runner) {
     test(test) {
       leave();
       running = idOf(test);
-      failed = false;
+      failed = tearingDown = false;
       journal.begin(running);
     },
     pass: (test) => journal.record(idOf(test), 'passed'),
     pending: (test) => journal.record(idOf(test), 'skipped'),
     retry(test, error) {
-      failed = true;
+      noteFailure();
       journal.record(idOf(test), 'retrying', error);
     },
     fail(subject, error) {
-      if (subject.type !== 'test' || idOf(subject) === running) failed = true;
+      if (subject.type !== 'test' || idOf(subject) === running) noteFailure();
       if (subject.type === 'test') return journal.record(idOf(subject), 'failed', error);
       const titles = [...(subject.parent?.titlePath() ?? []), journal.THE_HOOKS];
       journal.record(running ?? journal.identify(subject.file, titles), 'failed', error);
     },
   };
   for (const [event, listener] of Object.entries(listeners)) runner.on(event, journal.guarded(listener));
+  journal.announce('mocha', 'reporting');
 }
 
-const { run } = Mocha.Runner.prototype;
-Mocha.Runner.prototype.run = function (/** @type {unknown[]} */ ...args) {
-  journal.guarded(listen)(this);
-  return run.apply(this, args);
-};
+/** @param {NodeJS.Module} loaded The module of the class `Mocha`. */
+module.exports = ({ exports: Mocha, filename }) => {
+  const { run } = Mocha.Runner.prototype;
+  Mocha.Runner.prototype.run = function (/** @type {unknown[]} */ ...args) {
+    claim();
+    journal.guarded(listen)(this);
+    return run.apply(this, args);
+  };
 
-// Only a process that runs tests loads their files; one that starts others must pass the hooks on.
-const { loadFilesAsync } = Mocha.prototype;
-Mocha.prototype.loadFilesAsync = function (/** @type {unknown[]} */ ...args) {
-  journal.claim();
-  let loading = '';
-  this.suite.on('pre-require', (/** @type {unknown} */ _, /** @type {string} */ file) => (loading = file));
-  return journal.failOnRejection(loadFilesAsync.apply(this, args), () => journal.identify(loading, [journal.THE_FILE]));
+  const { run: start } = Mocha.prototype;
+  Mocha.prototype.run = function (/** @type {unknown[]} */ ...args) {
+    journal.guarded(() => journal.announce('mocha', 'started', journal.versionOf(filename)))();
+    return start.apply(this, args);
+  };
+
+  // Only a process that runs tests loads their files; one that starts others must pass the hooks on.
+  const { loadFilesAsync } = Mocha.prototype;
+  if (!loadFilesAsync) return;
+  Mocha.prototype.loadFilesAsync = function (/** @type {unknown[]} */ ...args) {
+    claim();
+    let loading = '';
+    this.suite.on('pre-require', (/** @type {unknown} */ _, /** @type {string} */ file) => (loading = file));
+    return journal.failOnRejection(loadFilesAsync.apply(this, args), () =>
+      journal.identify(loading, [journal.THE_FILE]),
+    );
+  };
 };

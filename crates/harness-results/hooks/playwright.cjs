@@ -2,6 +2,7 @@
 'use strict';
 
 const { readFileSync, writeFileSync } = require('node:fs');
+const { claim } = require('./environment.cjs');
 const focus = require('./focus.cjs');
 const journal = require('./journal.cjs');
 
@@ -25,15 +26,30 @@ module.exports = class Reporter {
 
   printsToStdio = () => false;
 
-  onBegin = journal.guarded((/** @type {unknown} */ _config, /** @type {{ allTests(): Test[] }} */ suite) => {
-    const unique = journal.numbering();
+  unique = journal.numbering();
+
+  /** @param {Test} test @returns {[string | undefined, journal.Id]} Its file and its id. */
+  identify(test) {
+    const [, project, , ...titles] = test.titlePath();
+    let file = test.parent;
+    while (file.type === 'describe') file = file.parent;
+    const id = this.ids.get(test.id) ?? this.unique(journal.identify(file.location?.file, titles, project));
+    this.ids.set(test.id, id);
+    return [file.location?.file, id];
+  }
+
+  // Older versions do not call this. Playwright refuses to leave out a test of a set-up project, which is as well.
+  preprocess = journal.guarded((/** @type {any} */ { suite, testRun }) => {
+    if (!focus.isSet) return;
     for (const test of suite.allTests()) {
-      const [, project, , ...titles] = test.titlePath();
-      let file = test.parent;
-      while (file.type === 'describe') file = file.parent;
-      this.ids.set(test.id, unique(journal.identify(file.location?.file, titles, project)));
+      if (focus.runs(...this.identify(test)) === 0) journal.guarded(() => testRun.exclude(test))();
     }
+  });
+
+  onBegin = journal.guarded((/** @type {unknown} */ _config, /** @type {{ allTests(): Test[] }} */ suite) => {
+    for (const test of suite.allTests()) this.identify(test);
     writeFileSync(idsPath(process.pid), JSON.stringify([...this.ids]));
+    journal.announce('Playwright', 'reporting');
   });
 
   /** @param {Test} test @param {journal.Step} step @param {unknown} [error] */
@@ -59,6 +75,21 @@ module.exports = class Reporter {
   onEnd = journal.guarded(() => this.retrying.forEach((test) => this.record(test, 'failed')));
 };
 
+/**
+ * The teardown is one step of the running test, and the test's clock stands still between steps.
+ * @param {journal.Id} id
+ */
+function keepFailure(id) {
+  const globals = Object.keys(require.cache).find((path) => /\/playwright\/lib\/(common\/)?globals\.js$/.test(path));
+  const info = require.cache[globals ?? '']?.exports.currentTestInfo();
+  const method = '_runAsStage' in info ? '_runAsStage' : '_runAsStep';
+  const runStep = info[method].bind(info);
+  info[method] = async (/** @type {{ title: string }} */ step, /** @type {unknown[]} */ ...rest) => {
+    if (step.title === 'After Hooks' && ![info.expectedStatus, 'skipped'].includes(info.status)) await journal.keep(id);
+    return runStep(step, ...rest);
+  };
+}
+
 /** @param {(...args: any[]) => boolean} send */
 function markTests(send) {
   /** @type {Map<string, journal.Id>} */
@@ -66,17 +97,32 @@ function markTests(send) {
   const onMessage = journal.guarded((/** @type {any} */ { params: { method, params } }) => {
     const id = ids.get(params.testId);
     if (id && method === 'testBegin') journal.begin(id);
+    if (id && method === 'testBegin' && journal.keepsFailures) keepFailure(id);
     if (id && method === 'testEnd') journal.end(id, ![params.expectedStatus, 'skipped'].includes(params.status));
   });
-  journal.claim();
+  claim();
   process.send = (/** @type {any[]} */ ...args) => {
     onMessage(args[0]);
     return Reflect.apply(send, process, args);
   };
 }
 
-if (process.send && process.argv[1].includes('/playwright/lib/')) markTests(process.send);
-else process.env.PW_TEST_REPORTER ||= __filename;
-if (process.argv[2] === 'test' && focus.isSet) {
-  process.argv.push('--pass-with-no-tests', ...focus.files.map((file) => file.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&')));
+const OPTION_WITH_VALUE = /^(-[cgj]|--(config|grep|grep-invert|output|reporter|retries|shard|timeout|trace|workers))$/;
+
+/** Naming the files saves loading the others. Beside a file filter of the user's own, it would widen that. */
+function nameFocusedFiles() {
+  const words = process.argv.slice(3);
+  const isFilter = (/** @type {string} */ word, /** @type {number} */ at) =>
+    !word.startsWith('-') && !OPTION_WITH_VALUE.test(words[at - 1]) && words[at - 1] !== '--project';
+  const files = words.some(isFilter) ? [] : focus.files.map((file) => file.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&'));
+  // An earlier runner in a chained script may have none of the files, and must still pass.
+  process.argv.splice(3, 0, '--pass-with-no-tests', ...files);
+}
+
+if (process.send && process.argv[1].includes('/playwright/lib/')) {
+  markTests(process.send);
+} else if (process.argv[2] === 'test' && !process.argv.some((word) => /^(-h|--help|--list)$/.test(word))) {
+  journal.announce('Playwright', 'started', journal.versionOf(process.argv[1]));
+  process.env.PW_TEST_REPORTER ||= __filename;
+  if (focus.isSet) nameFocusedFiles();
 }

@@ -1,9 +1,10 @@
-// Runs in vitest's main process, and keeps it from starting the files that are out of focus.
+// Runs in vitest's main process, says that it has started, and keeps it from starting the files that are out of focus.
 'use strict';
 
 const { realpathSync } = require('node:fs');
 const { pathToFileURL } = require('node:url');
 const focus = require('./focus.cjs');
+const journal = require('./journal.cjs');
 
 /**
  * The sequencer gets the files that the user's filters and shard have left. With another sequencer than the default
@@ -20,6 +21,9 @@ function narrow({ BaseSequencer: { prototype } }) {
   };
 }
 
+if (!process.argv.some((word) => /^(-[vh]|--version|--help|list|init|bench|--merge-?reports.*)$/i.test(word))) {
+  journal.announce('vitest', 'started', journal.versionOf(process.argv[1]));
+}
 if (focus.isSet) {
   import(new URL('dist/node.js', pathToFileURL(realpathSync(process.argv[1]))).href).then(narrow).catch(() => {});
 }

@@ -2,6 +2,7 @@
 // Watching it needs no reporter and no setup file, so the user's configuration stays as it is.
 'use strict';
 
+const { claim } = require('./environment.cjs');
 const focus = require('./focus.cjs');
 const journal = require('./journal.cjs');
 
@@ -101,6 +102,22 @@ function report({ result, tasks, fails }, id) {
   }
 }
 
+/**
+ * Between a test and its teardown, with no timeout running, vitest awaits the optional `onTaskFinished` of its runner.
+ * The runner is out of reach, so it inherits the method from `Object.prototype`, which it shares with the task.
+ * @param {Task} task
+ */
+function keepFailures(task) {
+  Reflect.defineProperty(Object.getPrototypeOf(task), 'onTaskFinished', {
+    configurable: true,
+    writable: true,
+    value(/** @type {Task} */ test) {
+      const id = running.get(test);
+      return id && test.result?.state === 'fail' && !test.fails ? journal.keep(id) : undefined;
+    },
+  });
+}
+
 /** @param {Task | undefined} task */
 function onCurrent(task) {
   for (const [test, id] of running) {
@@ -116,6 +133,7 @@ function onCurrent(task) {
     // Without isolation, the next file may bring a new state.
     Object.defineProperty = catchState;
   } else if (task.filepath) {
+    if (!file) journal.announce('vitest', 'reporting');
     file = task;
     stopCatching();
     // A file is current first while it is collected, and again when its tests are about to run.
@@ -129,6 +147,7 @@ function onCurrent(task) {
     if (!id) return;
     unreported.delete(task);
     if (repeated.has(task)) task.result = undefined;
+    if (journal.keepsFailures) keepFailures(task);
     running.set(task, id);
     journal.begin(id);
   }
@@ -140,7 +159,7 @@ const catchState = new Proxy(defineProperty, {
   apply(target, self, args) {
     if (args[1] === '__vitest_worker__' && args[2]?.value) {
       stopCatching();
-      journal.claim();
+      claim();
       journal.watch(args[2].value, 'current', onCurrent);
     }
     return Reflect.apply(target, self, args);

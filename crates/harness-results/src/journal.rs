@@ -8,16 +8,15 @@ use harness_core::record::TestId;
 use serde::Deserialize;
 
 use crate::ledger::{Event, Ledger, Step};
+use crate::runners::RunnerState;
 
 const LINE_LIMIT: u64 = 1 << 20;
 
 #[derive(Deserialize)]
-struct Line {
-    file: String,
-    name: String,
-    step: Step,
-    at: f64,
-    message: Option<String>,
+#[serde(untagged)]
+enum Line {
+    Test { file: String, name: String, step: Step, at: f64, message: Option<String> },
+    Runner { runner: String, version: Option<String>, state: RunnerState },
 }
 
 pub(crate) struct Journal {
@@ -44,9 +43,10 @@ impl Journal {
                 return;
             }
             match serde_json::from_slice(&self.line) {
-                Ok(Line { file, name, step, at, message }) => {
+                Ok(Line::Test { file, name, step, at, message }) => {
                     ledger.record(Event { at_unix_ms: Some(at), message, ..Event::new(TestId { file, name }, step) });
                 }
+                Ok(Line::Runner { runner, version, state }) => ledger.runners.note(&runner, version.as_deref(), state),
                 Err(error) => _ = self.damage.get_or_insert(format!("a line is malformed or over 1 MiB: {error}")),
             }
             self.line.clear();

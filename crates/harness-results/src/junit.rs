@@ -71,21 +71,9 @@ pub(crate) fn read(bytes: &[u8], numbering: &mut Numbering, ledger: &mut Ledger)
     parsed.and(if replaced { Err(Problem::Encoding) } else { Ok(()) })
 }
 
-/// A case that repeats a failed one is its retry; any other repeat is another test of the same name.
+/// Two cases of one name are two tests, as Gradle's parameterised ones are. Only a report's own mark makes a retry.
 fn record(cases: Vec<Case>, complete: bool, numbering: &mut Numbering, ledger: &mut Ledger) {
-    let mut tests: Vec<Case> = Vec::new();
-    let mut failing = HashMap::new();
-    for case in cases {
-        let earlier = if case.skipped { None } else { failing.remove(&case.id) };
-        if case.failed {
-            failing.insert(case.id.clone(), earlier.unwrap_or(tests.len()));
-        }
-        match earlier {
-            Some(at) => (tests[at].failed, tests[at].flaky) = (case.failed, true),
-            None => tests.push(case),
-        }
-    }
-    for Case { id, duration_ms, failed, flaky, skipped, message } in tests {
+    for Case { id, duration_ms, failed, flaky, skipped, message } in cases {
         let event = Event { duration_ms, ..Event::new(numbering.unique(id), Step::Passed) };
         if failed || flaky {
             let step = if failed { Step::Failed } else { Step::Retrying };

@@ -38,9 +38,9 @@ const MANIFEST: &str = include_str!("../hooks/jvm/MANIFEST.MF");
 
 /// The variables that make each JVM of the command load the agent. None if it has no JVM, or the agent cannot be had:
 /// the command then runs as it is, with no results.
-pub(crate) fn variables(folder: &Path, env: &Env) -> Vec<(OsString, OsString)> {
+pub(crate) fn variables(folder: &Path, argv: &[OsString], env: &Env) -> Vec<(OsString, OsString)> {
     let Ok(root) = fs::read_to_string(folder.join("root")).map(PathBuf::from) else { return Vec::new() };
-    if !is_jvm_project(&root) {
+    if !names_a_jvm(argv) && !is_jvm_project(&root) {
         return Vec::new();
     }
     let Ok(option) = install(folder, &root, env) else { return Vec::new() };
@@ -49,6 +49,13 @@ pub(crate) fn variables(folder: &Path, env: &Env) -> Vec<(OsString, OsString)> {
         None => option.into(),
     };
     vec![(OPTIONS.into(), options)]
+}
+
+/// Whether the command, or a script in its arguments, has the name of a program that runs on the JVM.
+fn names_a_jvm(argv: &[OsString]) -> bool {
+    const PROGRAMS: [&str; 7] = ["java", "mvn", "mvnw", "gradle", "gradlew", "ant", "sbt"];
+    let mut words = argv.iter().flat_map(|word| word.as_bytes().split(|byte| b" \t\n;&|(".contains(byte)));
+    words.any(|word| PROGRAMS.iter().any(|program| Path::new(OsStr::from_bytes(word)).ends_with(program)))
 }
 
 /// Whether the folder has a JVM build file or sources, at its top or among the first entries of its source folders.

@@ -5,6 +5,8 @@ use std::collections::HashMap;
 use harness_core::record::{TestId, TestResult, TestStatus};
 use serde::Deserialize;
 
+use crate::runners::Runners;
+
 /// The most of a failure's text that is kept, in bytes.
 pub(crate) const MESSAGE_LIMIT: usize = 8000;
 
@@ -14,6 +16,10 @@ pub(crate) enum Step {
     Began,
     /// A try failed, and the runner will try again.
     Retrying,
+    /// It has failed, and waits before its teardown.
+    Kept,
+    /// That wait is over.
+    Released,
     Passed,
     Failed,
     Skipped,
@@ -42,7 +48,10 @@ impl Event {
 struct Entry {
     /// Its start is in Unix time until the ledger is closed.
     result: TestResult,
-    stumbled: bool,
+    has_failed: bool,
+    /// The time for which it was kept, which is no part of its duration.
+    kept_ms: f64,
+    kept_since: Option<f64>,
 }
 
 #[derive(Default)]
@@ -50,6 +59,8 @@ pub(crate) struct Ledger {
     entries: Vec<Entry>,
     index: HashMap<TestId, usize>,
     first_failure: Option<usize>,
+    first_kept: Option<usize>,
+    pub runners: Runners,
 }
 
 impl Ledger {
@@ -57,19 +68,26 @@ impl Ledger {
         let at = *self.index.entry(event.id).or_insert_with_key(|id| {
             let status = TestStatus::Unfinished;
             let result = TestResult { id: id.clone(), status, started_ms: None, duration_ms: None, message: None };
-            self.entries.push(Entry { result, stumbled: false });
+            self.entries.push(Entry { result, has_failed: false, kept_ms: 0.0, kept_since: None });
             self.entries.len() - 1
         });
-        let Entry { result, stumbled } = &mut self.entries[at];
-        if matches!(event.step, Step::Retrying | Step::Failed) {
-            *stumbled = true;
+        let Entry { result, has_failed, kept_ms, kept_since } = &mut self.entries[at];
+        if matches!(event.step, Step::Retrying | Step::Kept | Step::Failed) {
+            *has_failed = true;
             self.first_failure.get_or_insert(at);
+        }
+        if event.step == Step::Kept {
+            self.first_kept.get_or_insert(at);
+            *kept_since = event.at_unix_ms;
+        } else if event.step == Step::Released {
+            *kept_ms += event.at_unix_ms.zip(kept_since.take()).map_or(0.0, |(now, since)| now - since);
         }
         result.status = match (result.status, event.step) {
             // Nothing that follows, not even a second run in a chained script, hides a failure.
             (TestStatus::Failed, _) | (_, Step::Failed) => TestStatus::Failed,
+            (status, Step::Kept | Step::Released) => status,
             (_, Step::Began | Step::Retrying) => TestStatus::Unfinished,
-            _ if *stumbled => TestStatus::Retried,
+            _ if *has_failed => TestStatus::Retried,
             (TestStatus::Passed, _) | (_, Step::Passed) => TestStatus::Passed,
             (_, Step::Skipped) => TestStatus::Skipped,
         };
@@ -79,7 +97,7 @@ impl Ledger {
         if event.step == Step::Began {
             result.started_ms = result.started_ms.or(event.at_unix_ms);
         } else {
-            let elapsed = event.at_unix_ms.zip(result.started_ms).map(|(now, start)| now - start);
+            let elapsed = event.at_unix_ms.zip(result.started_ms).map(|(now, start)| now - start - *kept_ms);
             let duration = event.duration_ms.or(elapsed).filter(|ms| ms.is_finite() && *ms >= 0.0);
             result.duration_ms = duration.or(result.duration_ms);
         }
@@ -87,6 +105,10 @@ impl Ledger {
 
     pub fn first_failure(&self) -> Option<TestId> {
         self.first_failure.map(|at| self.entries[at].result.id.clone())
+    }
+
+    pub fn first_kept(&self) -> Option<TestId> {
+        self.first_kept.map(|at| self.entries[at].result.id.clone())
     }
 
     pub fn close(self, started_unix_ms: f64) -> Vec<TestResult> {
@@ -98,7 +120,12 @@ impl Ledger {
 
 fn tidy(message: &str) -> Option<String> {
     let text = ::console::strip_ansi_codes(message);
-    Some(clip(text.trim(), MESSAGE_LIMIT).to_owned()).filter(|text| !text.is_empty())
+    let mut kept = clip(text.trim(), MESSAGE_LIMIT);
+    // A message this long was cut, here or by its reader. The stump of a secret would not be recognised and masked.
+    if message.len() + char::MAX.len_utf8() > MESSAGE_LIMIT {
+        kept = kept.rsplit_once(char::is_whitespace).map_or(kept, |(whole_words, _)| whole_words);
+    }
+    Some(kept.to_owned()).filter(|text| !text.is_empty())
 }
 
 /// The first `limit` bytes at most, in whole characters.

@@ -1,5 +1,6 @@
 //! Per-test results from the command's own test runner, with its configuration and console left as they are.
 
+mod caches;
 mod console;
 mod focus;
 mod hooks;
@@ -7,26 +8,32 @@ mod journal;
 mod junit;
 mod jvm;
 mod ledger;
+mod notices;
 mod reports;
+mod runners;
 mod study;
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
-use std::fs::File;
+use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use harness_core::points::MARKS_ENV;
 use harness_core::record::{Outcome, TestId, TestResult};
 use harness_core::source::Activity;
 use harness_core::study::{Focus, Study};
 
-pub use crate::console::Scanner;
 use crate::console::{Seen, Shared};
 use crate::hooks::Hooks;
 use crate::journal::Journal;
+use crate::notices::Notices;
 use crate::reports::Reports;
 pub use crate::reports::{JUNIT_SIZE_LIMIT, patterns_of_copy, read_junit};
+
+/// While this file is in the hooks' folder, a failed test waits.
+const KEEP: &str = "keep";
 
 /// How to start the command so that its runner reports.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -55,6 +62,19 @@ impl Results {
     }
 }
 
+/// Reads one output stream of the command.
+pub struct Scanner {
+    results: console::Scanner,
+    notices: notices::Reader,
+}
+
+impl Scanner {
+    pub fn feed(&mut self, output: &[u8]) {
+        self.results.feed(output);
+        self.notices.feed(output);
+    }
+}
+
 /// Gathers the results of one attempt.
 pub struct Collector {
     hooks: Hooks,
@@ -65,6 +85,9 @@ pub struct Collector {
     journal: Journal,
     reports: Reports,
     seen: Shared,
+    notices: Notices,
+    /// Without the hooks, no runner is expected to report.
+    injected: AtomicBool,
 }
 
 impl Collector {
@@ -84,6 +107,8 @@ impl Collector {
             root: cwd,
             focus: Focus::default(),
             seen: Shared::default(),
+            notices: Notices::default(),
+            injected: AtomicBool::new(false),
         })
     }
 
@@ -100,10 +125,13 @@ impl Collector {
 
     pub fn inject(&self, argv: &[OsString], env: &BTreeMap<OsString, OsString>) -> Injection {
         self.seen.lock().cargo.expect_exact_names(argv);
-        let mut variables = if console::is_runner(argv) { Hooks::silence() } else { self.hooks.variables(env) };
-        variables.extend(jvm::variables(&self.folder, env));
+        let mut variables = if console::is_runner(argv) { Hooks::silence() } else { self.hooks.variables(argv, env) };
+        variables.extend(jvm::variables(&self.folder, argv, env));
         variables.push((MARKS_ENV.into(), self.marks.clone().into()));
         variables.push(console::go::defeat_cache(env));
+        variables.extend(caches::variables(&self.folder, env));
+        self.hooks.restore_when_missing(&variables, env);
+        self.injected.store(true, Relaxed);
         Injection { argv: console::go::uncached(argv, env), env: variables }
     }
 
@@ -114,7 +142,7 @@ impl Collector {
 
     /// One for each output stream. Drop it before [`Self::finish`].
     pub fn scanner(&self) -> Scanner {
-        Scanner::new(self.seen.clone())
+        Scanner { results: console::Scanner::new(self.seen.clone()), notices: self.notices.reader() }
     }
 
     /// A test that has failed so far. Cheap enough to poll.
@@ -122,6 +150,28 @@ impl Collector {
         let mut seen = self.seen.lock();
         self.journal.catch_up(&mut seen.ledger);
         seen.ledger.first_failure().or_else(|| seen.cargo.first_failure())
+    }
+
+    /// Has each test that fails wait before its teardown, until [`Self::let_go`]. The wait counts neither against the
+    /// test's timeout nor in its duration. Call it before the attempt starts.
+    pub fn keep_failed_tests(&self) -> io::Result<()> {
+        File::create(self.folder.join(KEEP)).map(drop)
+    }
+
+    /// The first test that has failed and waits before its teardown. Cheap enough to poll.
+    ///
+    /// A test is kept no later than it is a [`Self::first_failure`]. One that fails and is not kept by then never will
+    /// be: it failed in its teardown, or its runner has no hook.
+    pub fn kept(&mut self) -> Option<TestId> {
+        let mut seen = self.seen.lock();
+        self.journal.catch_up(&mut seen.ledger);
+        seen.ledger.first_kept().filter(|_| self.folder.join(KEEP).exists())
+    }
+
+    /// Lets every kept test go on, and keeps no more in this attempt.
+    pub fn let_go(&self) {
+        // It is gone if nothing was to be kept, or with the whole folder.
+        _ = fs::remove_file(self.folder.join(KEEP));
     }
 
     pub fn finish(self, started_unix_ms: f64) -> Results {
@@ -132,8 +182,22 @@ impl Collector {
         if go_cached {
             problems.push("go test replayed a cached result and ran nothing for it; add -count=1".into());
         }
+        let mut runners = std::mem::take(&mut ledger.runners);
         let mut tests = ledger.close(started_unix_ms);
         tests.retain(|test| !focus::left_out(&self.focus, test));
-        Results { tests, not_a_pass: None, problems, activities: study::activities(&self.folder) }
+
+        let mut not_a_pass = go_cached.then_some(Outcome::Cached);
+        if self.injected.into_inner() {
+            if let Some(tool) = self.notices.apply(&mut runners, !tests.is_empty()) {
+                problems.push(format!("{tool} replayed a cached result and ran nothing for it; turn its cache off"));
+                not_a_pass = Some(Outcome::Cached);
+            }
+            // Under a focus, a runner may rightly have nothing to run.
+            if self.focus.files.is_empty() {
+                not_a_pass = not_a_pass.or(runners.nothing_ran(&tests));
+                problems.extend(runners.problems().filter(|_| !self.reports.are_expected()));
+            }
+        }
+        Results { tests, not_a_pass, problems, activities: study::activities(&self.folder) }
     }
 }

@@ -61,6 +61,11 @@ impl Reports {
         Ok(Self { cwd: cwd.into(), globs: globs.into(), older })
     }
 
+    /// Whether the user has named any.
+    pub fn are_expected(&self) -> bool {
+        !self.globs.is_empty()
+    }
+
     /// Returns the problems.
     pub fn read_new(&self, ledger: &mut Ledger) -> Vec<String> {
         let mut problems = Vec::new();

@@ -3,7 +3,7 @@ mod support;
 use std::fs;
 
 use harness_core::record::TestStatus;
-use harness_results::Collector;
+use harness_results::{Collector, patterns_of_copy};
 use support::{attempt, from_junit, listed};
 
 const SAMPLE: &str = include_str!("samples/junit.xml");
@@ -29,10 +29,9 @@ fn cases_count_at_any_depth_whatever_the_totals_say() {
 }
 
 #[test]
-fn a_repeat_after_a_failure_is_a_retry_and_any_other_is_numbered() {
+fn cases_of_one_name_are_different_tests_so_a_pass_hides_no_failure() {
     let (pass, fail) = ("<testcase name='t'/>", "<testcase name='t'><failure/></testcase>");
-    assert_eq!(listed(&from_junit(suite(&[fail, fail, pass].concat()))), ["Retried s > t"]);
-    assert_eq!(listed(&from_junit(suite(&[fail, fail].concat()))), ["Failed s > t"]);
+    assert_eq!(listed(&from_junit(suite(&[fail, pass].concat()))), ["Failed s > t", "Passed s > t #2"]);
     assert_eq!(listed(&from_junit(suite(&[pass, fail].concat()))), ["Passed s > t", "Failed s > t #2"]);
     let taken = suite(&["<testcase name='t #2'/>", pass, pass].concat());
     assert_eq!(listed(&from_junit(taken)), ["Passed s > t #2", "Passed s > t", "Passed s > t #2 #2"]);
@@ -107,6 +106,20 @@ fn an_attempt_never_inherits_an_older_report() {
     assert!(silent.tests.is_empty() && silent.problems[0].contains("wrote no report"), "{silent:?}");
     let rewritten = run(&|| fs::write(&report, suite("<testcase name='newer'/>")).unwrap());
     assert_eq!((rewritten.tests[0].id.name.as_str(), rewritten.tests[0].status), ("newer", TestStatus::Passed));
+}
+
+#[test]
+fn each_copy_reads_its_own_report_and_copies_that_would_share_one_are_refused() {
+    let read = |copy| {
+        let patterns = patterns_of_copy(&["report-{copy}*.xml".into()], copy).unwrap();
+        let (folder, collector) = attempt(&[&patterns[0]]);
+        fs::write(folder.path().join("report-0.xml"), suite("<testcase name='t'><failure/></testcase>")).unwrap();
+        fs::write(folder.path().join("report-1.xml"), suite("<testcase name='t'/>")).unwrap();
+        listed(&collector.finish(0.0))
+    };
+    assert_eq!([read(Some(0)), read(Some(1))], [["Failed s > t"], ["Passed s > t"]]);
+    assert_eq!(read(None).len(), 2);
+    assert!(patterns_of_copy(&["report.xml".into()], Some(0)).unwrap_err().to_string().contains("$HARNESS_COPY"));
 }
 
 #[test]

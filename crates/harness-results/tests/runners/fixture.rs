@@ -1,28 +1,36 @@
 use std::collections::BTreeMap;
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::io::{Read, Write};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus, Stdio};
-use std::time::UNIX_EPOCH;
+use std::time::{Duration, UNIX_EPOCH};
 use std::{env, fs, io, thread};
 
 use harness_core::points::Mark;
-use harness_core::record::{TestId, TestResult, TestStatus};
+use harness_core::record::{Outcome, TestId, TestResult, TestStatus};
 use harness_core::study::Focus;
-use harness_results::{Collector, Scanner};
+use harness_results::{Collector, Results, Scanner};
 use regex_lite::Regex;
+
+/// Gets the test that is kept, and the marks so far.
+type OnKept = Box<dyn Fn(&TestId, &str) + Sync>;
 
 pub struct Fixture {
     folder: PathBuf,
     env: BTreeMap<OsString, OsString>,
     focus: Focus,
+    on_kept: Option<OnKept>,
+    tolerates_problems: bool,
 }
 
 pub struct Run {
     pub status: ExitStatus,
     pub console: String,
     pub tests: Vec<TestResult>,
+    pub problems: Vec<String>,
+    /// What a status of 0 comes to.
+    pub outcome: Outcome,
     pub first_failure: Option<TestId>,
     pub marks: String,
     duration_ms: f64,
@@ -31,21 +39,22 @@ pub struct Run {
 impl Fixture {
     /// `None`, after saying so, if the command `probe` finds the runner missing.
     pub fn new(name: &str, probe: &str) -> Option<Self> {
-        let home = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../tests/runners");
+        let home = home();
         let probed = Command::new("sh").args(["-c", probe]).current_dir(&home).output();
         if !probed.is_ok_and(|output| output.status.success()) {
-            let message = format!("{name} needs tests/runners/install.sh (`{probe}` failed)");
+            let message =
+                format!("the {name} fixture needs `{probe}` to succeed; tests/runners/install.sh installs it");
             assert!(env::var_os("CI").is_none_or(|ci| ci.is_empty()), "{message}");
             // Past the capture of a passing test's output.
             io::stderr().write_all(format!("SKIPPED: {message}\n").as_bytes()).unwrap();
             return None;
         }
-        let home = home.canonicalize().unwrap();
         // Little else is inherited: runners change their output on CI, and this suite may itself run under harnessctl.
         let inherited = |name: &str| ["HOME", "CARGO_HOME"].contains(&name) || name.starts_with("RUSTUP_");
         let env = env::vars_os().filter(|(name, _)| name.to_str().is_some_and(inherited)).collect();
-        let path = format!("{0}/node_modules/.bin:{0}/.venv/bin:{1}", home.display(), env::var("PATH").unwrap());
-        let fixture = Self { folder: home.join(name), env, focus: Focus::default() };
+        let path = format!("{0}/node_modules/.bin:{0}/.venv/bin:{1}:{0}/.tools/bin", home.display(), env::var("PATH").unwrap());
+        let fixture =
+            Self { folder: home.join(name), env, focus: Focus::default(), on_kept: None, tolerates_problems: false };
         Some(fixture.with("PATH", &path).with("NO_COLOR", "1").with("npm_config_update_notifier", "false"))
     }
 
@@ -62,6 +71,12 @@ impl Fixture {
         self
     }
 
+    /// `folder` is in tests/runners.
+    pub fn with_on_path(self, folder: &str) -> Self {
+        let path = format!("{}:{}", home().join(folder).display(), self.env[OsStr::new("PATH")].display());
+        self.with("PATH", &path)
+    }
+
     pub fn focused_on(self, file: &str) -> Self {
         Self { focus: Focus { files: vec![file.to_owned()], ..Focus::default() }, ..self }
     }
@@ -69,6 +84,14 @@ impl Fixture {
     pub fn focused_on_tests(self, file: &str, names: &[&str], repeats: u32) -> Self {
         let tests = names.iter().map(|&name| TestId { file: file.into(), name: name.into() }).collect();
         Self { focus: Focus { files: vec![file.to_owned()], tests, repeats }, ..self }
+    }
+
+    pub fn keeping_failed_tests(self, on_kept: impl Fn(&TestId, &str) + Sync + 'static) -> Self {
+        Self { on_kept: Some(Box::new(on_kept)), ..self }
+    }
+
+    pub fn tolerating_problems(self) -> Self {
+        Self { tolerates_problems: true, ..self }
     }
 
     /// As under an outer harness.
@@ -88,18 +111,32 @@ impl Fixture {
         let injection = collector.inject(&Vec::from_iter(argv.iter().map(OsString::from)), &self.env);
         let mut command = self.command(&injection.argv, collector.marks_path());
         let started = unix_ms();
-        let (status, console) = execute(command.envs(injection.env), [(); 2].map(|()| Some(collector.scanner())));
+        let scanners = [(); 2].map(|()| Some(collector.scanner()));
+        if self.on_kept.is_some() {
+            collector.keep_failed_tests().unwrap();
+        }
+        let (status, console) = thread::scope(|scope| {
+            let running = scope.spawn(|| execute(command.envs(injection.env), scanners));
+            while let Some(on_kept) = self.on_kept.as_ref().filter(|_| !running.is_finished()) {
+                if let Some(test) = collector.kept() {
+                    on_kept(&test, &fs::read_to_string(collector.marks_path()).unwrap());
+                    collector.let_go();
+                }
+                thread::sleep(Duration::from_millis(10));
+            }
+            running.join().unwrap()
+        });
         let (marks, first_failure) = (fs::read_to_string(collector.marks_path()).unwrap(), collector.first_failure());
         let results = collector.finish(started);
-        assert_eq!(results.problems, [""; 0]);
-        Run { status, console, tests: results.tests, first_failure, marks, duration_ms: unix_ms() - started }
+        assert!(self.tolerates_problems || results.problems.is_empty(), "{:?}\n{console}", results.problems);
+        let (outcome, Results { tests, problems, .. }) = (results.outcome(Outcome::Exited(0)), results);
+        Run { status, console, tests, problems, outcome, first_failure, marks, duration_ms: unix_ms() - started }
     }
 
     /// Runs with and without the collector, and checks that only the timings differ.
     pub fn run_unchanged(&self, script: &str) -> Run {
         let run = self.run(script);
-        let mut plain = self.command(&["sh", "-c", script].map(OsString::from), Path::new("/dev/null"));
-        let (status, console) = execute(&mut plain, [None, None]);
+        let (status, console) = self.run_without_hooks(script);
         assert_eq!(run.status, status, "{}", run.console);
         let (with, without) = (timeless(&run.console), timeless(&console));
         let changed =
@@ -108,12 +145,20 @@ impl Fixture {
         run
     }
 
+    pub fn run_without_hooks(&self, script: &str) -> (ExitStatus, String) {
+        execute(&mut self.command(&["sh", "-c", script].map(OsString::from), Path::new("/dev/null")), [None, None])
+    }
+
     fn command(&self, argv: &[OsString], trace: &Path) -> Command {
         let mut command = Command::new(&argv[0]);
         command.args(&argv[1..]).current_dir(&self.folder).env_clear().envs(&self.env).env("TRACE", trace);
         command.process_group(0).stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
         command
     }
+}
+
+fn home() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("../../tests/runners").canonicalize().unwrap()
 }
 
 fn unix_ms() -> f64 {

@@ -70,3 +70,11 @@ fn a_focus_runs_nothing_that_the_commands_own_filter_leaves_out() {
         assert_eq!(JS.map(|name| run.edges(name)), ["BE", ""], "{}", run.console);
     }
 }
+
+#[test]
+fn playwright_runs_only_the_test_in_focus_though_the_command_names_other_files() {
+    let Some(fixture) = Fixture::node("playwright") else { return };
+    let run =
+        fixture.focused_on_tests("suite.spec.js", &["fails [api]"], 2).run("playwright test --retries=0 suite green");
+    assert_eq!(run.expect(&["Failed suite.spec.js > fails [api]"]).edges("fails [api]"), "BF");
+}

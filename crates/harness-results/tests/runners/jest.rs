@@ -36,3 +36,11 @@ fn a_focus_leaves_out_the_other_files() {
     let Some(fixture) = Fixture::node("jest") else { return };
     fixture.focused_on("suite.test.js").run("jest --runInBand").expect(&SUITE[..SUITE.len() - 1]);
 }
+
+#[test]
+fn reports_when_a_program_calls_it_as_nx_does() {
+    let Some(fixture) = Fixture::node("jest") else { return };
+    let program = r#"require("jest").runCLI({ _: ["suite", "broken"] }, ["."])"#;
+    let run = fixture.focused_on_tests("suite.test.js", &["traced > passes"], 0).run(&format!("node -e '{program}'"));
+    run.expect(&SUITE[..1]).expect_marks_around("traced > passes");
+}

@@ -48,3 +48,18 @@ fn a_focus_leaves_out_the_other_files() {
         .run("node --test killed.test.cjs suite.test.cjs")
         .expect(&SUITE[..SUITE.len() - 1]);
 }
+
+#[test]
+fn reports_a_file_that_is_run_as_a_script() {
+    let Some(fixture) = Fixture::node("node-test") else { return };
+    fixture.run("node suite.test.cjs").expect(&SUITE[..SUITE.len() - 1]).expect_marks_around("traced > passes");
+}
+
+#[test]
+fn a_failure_that_node_expects_is_none() {
+    let Some(fixture) = Fixture::node("node-test") else { return };
+    let run = fixture.run("node --test expected.cjs");
+    // A version that does not know the option fails the test.
+    let status = if run.status.success() { "Passed" } else { "Failed" };
+    run.expect(&[&format!("{status} expected.cjs > is meant to fail")]);
+}

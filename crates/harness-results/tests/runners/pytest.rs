@@ -44,9 +44,12 @@ fn a_script_that_extends_an_empty_path_gets_the_same_path() {
 }
 
 #[test]
-fn a_script_that_replaces_the_path_still_passes() {
+fn a_script_that_replaces_the_path_is_reported_and_keeps_its_own() {
     let Some(fixture) = Fixture::pytest() else { return };
-    assert!(fixture.run("PYTHONPATH=site pytest nested.py").expect(&[]).status.success());
+    let driver = r#"import subprocess as s, sys; s.run([sys.executable, "-m", "pytest", "nested.py"], env={})"#;
+    fixture.run(&format!("python -c '{driver}'")).expect(&["Passed nested.py > test_is_nested"]);
+    let run = fixture.run_unchanged("PYTHONPATH=site pytest nested.py");
+    assert!(run.expect(&["Passed nested.py > test_is_nested"]).console.starts_with("their sitecustomize"));
 }
 
 #[test]

@@ -1,0 +1,5 @@
+enableGlobalCache: false
+enableMirror: false
+enableScripts: false
+enableTelemetry: false
+nodeLinker: pnp

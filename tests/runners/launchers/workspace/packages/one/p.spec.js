@@ -1,0 +1,1 @@
+require('@playwright/test').test('in Playwright', () => {});

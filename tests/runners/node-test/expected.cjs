@@ -1,0 +1,1 @@
+require('node:test')('is meant to fail', { expectFailure: true }, require('../support.cjs').boom);

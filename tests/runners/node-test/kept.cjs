@@ -1,0 +1,3 @@
+const { afterEach, test } = require('node:test');
+
+require('../support.cjs').failWithServer(test, afterEach);

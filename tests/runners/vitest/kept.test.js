@@ -1,0 +1,1 @@
+require('../support.cjs').failWithServer(test, afterEach);
