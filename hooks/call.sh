@@ -40,6 +40,7 @@ harness_call() ( # CONSEQUENCE ARGUMENT...
 harness_job_started() { # [ARGUMENT...]
     harness_call "this job runs without waiting for a slot" job-started "$@" \
         ${HARNESS_SLOTS:+"--slots=$HARNESS_SLOTS" ${HARNESS_GROUP:+"--group=$HARNESS_GROUP"}} \
+        ${HARNESS_KILL_LEFTOVERS:+"--kill-leftovers=$HARNESS_KILL_LEFTOVERS"} \
         ${HARNESS_RECORD:+"--record=$HARNESS_RECORD"}
 }
 

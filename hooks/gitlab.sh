@@ -6,5 +6,10 @@
 # The job's script runs in a subshell, which $$ does not name.
 harness_owner=$BASHPID
 harness_job_started --owner "$harness_owner"
+
+# A script that sets its own EXIT trap calls this from it, with the script's status unless it comes first there.
+harness_report() { # [STATUS]
+    harness_job_completed --owner "$harness_owner" --status "${1:-$?}"
+}
 # post_build_script does not run after a failure.
-trap 'harness_job_completed --owner "$harness_owner" --status $?' EXIT
+trap harness_report EXIT

@@ -17,7 +17,7 @@
 # Guest disks: /dev/vda is / (ext4, no partition table); /dev/vdb1 is /scratch
 # (ext4 on a partition). Writes to both are discarded. 9p is not a block device,
 # so do IO-limit tests under /scratch or /var/tmp, never /mnt/host.
-# `load-filesystems` adds loop devices, overlayfs, device mapper and btrfs.
+# `load-filesystems` adds loop devices, overlayfs, device mapper with dm-crypt, and btrfs.
 #
 # Host needs: mmdebstrap cpio xz-utils e2fsprogs, and a recent `apt-get update`.
 # The first build needs root. If QEMU is not installed it is unpacked in the cache.
@@ -145,7 +145,7 @@ build_kernel() { # OUT
         add_module "$module"
     done
     mv init/modules init/boot-modules
-    for module in loop overlay dm_mod btrfs; do add_module "$module"; done
+    for module in loop overlay dm_mod dm_crypt ecb xts btrfs; do add_module "$module"; done
     cp "$(find pkg -type f -name busybox -path '*bin/*' -print -quit)" init/
     cat >init/init <<'END'
 #!/busybox sh

@@ -60,11 +60,15 @@ pub enum Request {
         id: SandboxId,
         patience: Span,
     },
-    /// The processes that `Destroy` would kill.
+    /// The processes that `Destroy` would kill, and those that it would leave running.
     Processes {
         id: SandboxId,
     },
-    List,
+    List {
+        /// The repository whose CI job asks. Other repositories' jobs are not named to it.
+        #[serde(default)]
+        project: Option<String>,
+    },
     /// Ends a sandbox that another client owns.
     Stop {
         id: SandboxId,
@@ -74,14 +78,30 @@ pub enum Request {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "response", rename_all = "kebab-case")]
 pub enum Response {
-    Hello { version: u32 },
-    Created { sandbox: Sandbox },
-    Counters { counters: Counters },
-    Turn { ahead: u32 },
-    Processes { pids: Vec<i32> },
-    Listed { sandboxes: Vec<Listing> },
+    Hello {
+        version: u32,
+    },
+    Created {
+        sandbox: Sandbox,
+    },
+    Counters {
+        counters: Counters,
+    },
+    Turn {
+        ahead: u32,
+    },
+    Processes {
+        pids: Vec<i32>,
+        #[serde(default)]
+        kept: Vec<i32>,
+    },
+    Listed {
+        sandboxes: Vec<Listing>,
+    },
     Done,
-    Refused { reason: String },
+    Refused {
+        reason: String,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -165,6 +185,22 @@ pub struct JobSpec {
     /// An ancestor of the client, with the same user. Without it, the client itself.
     pub owner: Option<i32>,
     pub slots: Option<Slots>,
+    /// The repository that it builds.
+    #[serde(default)]
+    pub project: Option<String>,
+    #[serde(default)]
+    pub leftovers: Leftovers,
+}
+
+/// What becomes of the processes that are still in a job when it ends.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Leftovers {
+    #[default]
+    KillAll,
+    /// Those with this `NAME=value` in their environment are killed, and the others go on outside the job.
+    KillMarked(String),
+    Keep,
 }
 
 /// At most `count` jobs of a group run at once, in the order in which they came.

@@ -17,7 +17,7 @@ const LARGEST_FILE: u64 = 1 << 20;
 #[serde(default, deny_unknown_fields)]
 pub struct Config {
     version: Option<u32>,
-    /// Whether users see the labels of one another's jobs.
+    /// Whether a job's label is shown to other users, and in the CI jobs of other repositories.
     pub share_job_labels: bool,
     pub per_user: PerUser,
     pub io_floor: IoFloor,
@@ -28,7 +28,7 @@ pub struct Config {
 #[serde(default, deny_unknown_fields)]
 pub struct PerUser {
     pub connections: u32,
-    /// Jobs count, queued ones too.
+    /// Copies and jobs count, queued ones too.
     pub sandboxes: u32,
     pub neighbours: u32,
     /// For the neighbours; the command's own memory is under the user's own limits.
@@ -59,7 +59,7 @@ impl Default for IoFloor {
 
 impl IoFloor {
     /// Why these limits are not allowed, if they are not.
-    pub(crate) fn objection(self, io: Io) -> Option<Unenforced> {
+    pub(crate) fn violation(self, io: Io) -> Option<Unenforced> {
         let slow = [io.read, io.write].into_iter().flatten().any(|rate| rate < self.rate);
         let few = [io.read_iops, io.write_iops].into_iter().flatten().any(|iops| iops < self.iops);
         (slow || few).then(|| Unenforced {

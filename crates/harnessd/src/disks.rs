@@ -12,7 +12,7 @@ use procfs::process::MountInfo;
 pub fn behind(path: &Path) -> Result<Vec<Disk>, String> {
     let real = path.canonicalize().map_err(|error| format!("cannot find {}: {error}", path.display()))?;
     let devices = devices(&real, &mounts(), 0).map_err(|cause| format!("{} is on {cause}", path.display()))?;
-    let mut disks: Vec<_> = devices.iter().flat_map(|device| whole_disks(device)).collect();
+    let mut disks: Vec<_> = devices.iter().filter_map(|device| whole_disk(device)).collect();
     disks.sort_by_key(|disk| (disk.major, disk.minor));
     disks.dedup();
     if disks.is_empty() { Err(format!("/sys shows no disk behind {}", path.display())) } else { Ok(disks) }
@@ -62,16 +62,15 @@ fn entries(directory: &Path) -> Vec<PathBuf> {
     fs::read_dir(directory).into_iter().flatten().flatten().filter_map(|it| it.path().canonicalize().ok()).collect()
 }
 
-/// From a partition up to its disk, and from a device mapper or RAID device down to its members.
-fn whole_disks(device: &Path) -> Vec<Disk> {
-    let device = if device.join("partition").exists() { device.parent().unwrap_or(device) } else { device };
-    let members = entries(&device.join("slaves"));
-    if !members.is_empty() {
-        return members.iter().flat_map(|member| whole_disks(member)).collect();
-    }
-    let number = fs::read_to_string(device.join("dev")).unwrap_or_default();
-    let disk = |(major, minor): (&str, &str)| Some(Disk { major: major.parse().ok()?, minor: minor.parse().ok()? });
-    number.trim().split_once(':').and_then(disk).into_iter().collect()
+/// The device to limit: for a partition its disk, and otherwise the device itself.
+///
+/// Never what lies beneath a device mapper or RAID device. Encryption, thin provisioning and parity pass writes on from
+/// kernel threads, and a limit on the disk below does not see whose they are.
+fn whole_disk(device: &Path) -> Option<Disk> {
+    let device = if device.join("partition").exists() { device.parent()? } else { device };
+    let number = fs::read_to_string(device.join("dev")).ok()?;
+    let (major, minor) = number.trim().split_once(':')?;
+    Some(Disk { major: major.parse().ok()?, minor: minor.parse().ok()? })
 }
 
 #[cfg(test)]
@@ -79,20 +78,17 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_mapped_device_on_partitions_leads_to_their_disks() {
+    fn a_partition_leads_to_its_disk_and_a_mapped_device_to_itself() {
         let sys = tempfile::tempdir().unwrap();
-        let mapped = sys.path().join("dm-0");
+        let (partition, mapped) = (sys.path().join("sda/sda1"), sys.path().join("dm-0"));
+        fs::create_dir_all(&partition).unwrap();
         fs::create_dir_all(mapped.join("slaves")).unwrap();
-        for (disk, number) in [("sda", "8:0\n"), ("sdb", "8:16\n")] {
-            let partition = sys.path().join(disk).join("part1");
-            fs::create_dir_all(&partition).unwrap();
-            fs::write(partition.join("partition"), "1").unwrap();
-            fs::write(sys.path().join(disk).join("dev"), number).unwrap();
-            std::os::unix::fs::symlink(&partition, mapped.join("slaves").join(disk)).unwrap();
+        for (file, text) in [("sda/dev", "8:0\n"), ("sda/sda1/partition", "1\n"), ("dm-0/dev", "253:0\n")] {
+            fs::write(sys.path().join(file), text).unwrap();
         }
-        let mut minors: Vec<_> = whole_disks(&mapped).iter().map(|disk| disk.minor).collect();
-        minors.sort_unstable();
-        assert_eq!(minors, [0, 16]);
+        std::os::unix::fs::symlink(&partition, mapped.join("slaves/sda1")).unwrap();
+        assert_eq!(whole_disk(&partition), Some(Disk { major: 8, minor: 0 }));
+        assert_eq!(whole_disk(&mapped), Some(Disk { major: 253, minor: 0 }));
     }
 
     #[test]

@@ -8,9 +8,9 @@ pub mod client;
 pub mod config;
 mod cores;
 pub mod disks;
-mod ledger;
 mod private;
 mod process;
+mod registry;
 mod server;
 pub mod service;
 

@@ -4,7 +4,8 @@ use clap::Parser;
 use harnessd::service::{self, Options};
 
 fn main() -> ExitCode {
-    match service::run(&Options::parse()) {
+    // SAFETY: no file has been opened and no thread started.
+    match unsafe { service::run(&Options::parse()) } {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             eprintln!("harnessd: {error:#}");

@@ -1,7 +1,9 @@
-//! Processes, named so that a recycled pid cannot stand in for one. All of the crate's `unsafe` is here.
+//! Processes, named so that a recycled pid cannot stand in for one.
 
 use std::io;
 use std::os::fd::{AsFd, AsRawFd, FromRawFd, OwnedFd};
+use std::os::unix::process::CommandExt;
+use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 use harness_host::process::{lineage, stat, status};
@@ -68,10 +70,6 @@ impl Process {
         Ok(Self { pid, fd: unsafe { OwnedFd::from_raw_fd(fd as i32) } })
     }
 
-    pub fn try_clone(&self) -> io::Result<Self> {
-        Ok(Self { pid: self.pid, fd: self.fd.try_clone()? })
-    }
-
     /// While this holds, what was read under `/proc/PID` was about this process.
     pub fn is_alive(&self) -> bool {
         poll(&mut [PollFd::new(self.fd.as_fd(), PollFlags::POLLIN)], PollTimeout::ZERO) != Ok(1)
@@ -85,6 +83,12 @@ impl Process {
     pub fn belongs_to(&self, uid: u32) -> bool {
         let [uids] = status(self.pid, ["Uid:"]);
         !uids.is_empty() && uids.iter().all(|&other| other == uid) && self.is_alive()
+    }
+
+    /// Whether `NAME=value` is in the environment that it was started with.
+    pub fn has_variable(&self, assignment: &str) -> bool {
+        let environment = std::fs::read(format!("/proc/{}/environ", self.pid)).unwrap_or_default();
+        environment.split(|&byte| byte == 0).any(|entry| entry == assignment.as_bytes())
     }
 
     /// Whether pids mean to it what they mean to us.
@@ -145,6 +149,11 @@ pub struct Peer {
 }
 
 impl Peer {
+    /// Unlike [`Self::of`], this reads nothing under `/proc`, and so never blocks.
+    pub fn uid(socket: &impl AsFd) -> Result<u32> {
+        Ok(getsockopt(socket, sockopt::PeerCredentials)?.uid())
+    }
+
     pub fn of(socket: &impl AsFd) -> Result<Self> {
         let credentials = getsockopt(socket, sockopt::PeerCredentials)?;
         let (pid, uid) = (credentials.pid(), credentials.uid());
@@ -159,16 +168,29 @@ impl Peer {
     }
 }
 
-/// Closes every inherited descriptor above standard error, so that no pipe of the caller's stays open.
-/// Call it before anything opens a file.
-pub fn close_inherited() {
-    // SAFETY: close_range takes no pointers, and nothing in this process owns such a descriptor yet.
-    unsafe { libc::syscall(libc::SYS_close_range, 3, u32::MAX, 0) };
+/// Keeps the command from inheriting any descriptor above standard error, so that it holds no pipe of the caller's open.
+pub fn inherit_no_descriptors(command: &mut Command) -> io::Result<()> {
+    // Not close_range, which needs Linux 5.9, and 5.11 for this.
+    let names = std::fs::read_dir("/proc/self/fd")?.flatten().map(|entry| entry.file_name());
+    let open: Vec<i32> = names.filter_map(|name| name.to_str()?.parse().ok()).filter(|&number| number > 2).collect();
+    // SAFETY: `fcntl` is async-signal-safe, and this use of it takes no pointer and closes nothing before the exec.
+    unsafe {
+        command.pre_exec(move || {
+            for &descriptor in &open {
+                libc::fcntl(descriptor, libc::F_SETFD, libc::FD_CLOEXEC);
+            }
+            Ok(())
+        });
+    }
+    Ok(())
 }
 
-/// The listening socket that systemd passed, if any. Call it once, before anything opens a file.
-pub fn activated_socket() -> io::Result<Option<OwnedFd>> {
-    // SAFETY: systemd gave this descriptor to this process, and `listen_fds` hands it out only once.
+/// The listening socket that systemd passed, if any.
+///
+/// # Safety
+/// Nothing in this process may own descriptor 3 yet, and no other thread may run, since this changes the environment.
+pub unsafe fn activated_socket() -> io::Result<Option<OwnedFd>> {
+    // SAFETY: systemd gave this descriptor to this process, and the caller says that nothing else owns it.
     Ok(sd_notify::listen_fds()?.next().map(|fd| unsafe { OwnedFd::from_raw_fd(fd) }))
 }
 

@@ -15,7 +15,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio::task::JoinSet;
 
 use crate::config::Config;
-use crate::ledger::Ledger;
+use crate::registry::Registry;
 use crate::server::{self, Server};
 
 /// The harness service: cgroup sandboxes and job slots for the users of this machine.
@@ -39,25 +39,31 @@ pub struct Options {
     anchor: bool,
 }
 
-pub fn run(options: &Options) -> Result<()> {
+/// Runs the service until it is told to stop.
+///
+/// # Safety
+/// Call it first in `main`: it takes the descriptor that systemd passes, and changes the environment.
+pub unsafe fn run(options: &Options) -> Result<()> {
     if options.anchor {
         return Ok(std::io::copy(&mut std::io::stdin(), &mut std::io::sink()).map(drop)?);
     }
-    let activated = crate::process::activated_socket()?.map(UnixListener::from);
+    // SAFETY: the caller says that nothing has run yet.
+    let activated = unsafe { crate::process::activated_socket() }?.map(UnixListener::from);
     crate::start_logging(tracing::Level::INFO);
     // A mistake in the configuration must not prevent a clean-up.
     let config = if options.sweep {
         Config::default()
     } else {
-        Config::load(options.config.as_deref()).inspect_err(|error| turn_away(activated.as_ref(), error))?
+        Config::load(options.config.as_deref())
+            .inspect_err(|error| refuse_waiting_clients(activated.as_ref(), error))?
     };
-    let ledger = Ledger::open(&options.state)?;
+    let registry = Registry::open(&options.state)?;
     // A second service would take the first one's attempts for leftovers.
-    let _alone = Flock::lock(fs::File::open(&options.state)?, FlockArg::LockExclusiveNonblock)
+    let _only_service = Flock::lock(fs::File::open(&options.state)?, FlockArg::LockExclusiveNonblock)
         .map_err(|_| anyhow!("another harnessd is using {}; stop it first", options.state.display()))?;
 
     server::runtime()?.block_on(async {
-        let server = Server::new(Some(config), ledger.alone());
+        let server = Server::new(Some(config), registry.into_exclusive());
         server.sweep().await?;
         if options.sweep {
             return Ok(());
@@ -69,7 +75,7 @@ pub fn run(options: &Options) -> Result<()> {
 }
 
 /// Tells the clients that started us why we cannot. Left waiting, they would start us again and again.
-fn turn_away(listener: Option<&UnixListener>, error: &anyhow::Error) {
+fn refuse_waiting_clients(listener: Option<&UnixListener>, error: &anyhow::Error) {
     let refusal = serde_json::json!(Response::Refused { reason: format!("{error:#}") });
     let Some(listener) = listener.filter(|listener| listener.set_nonblocking(true).is_ok()) else { return };
     for mut client in listener.incoming().map_while(Result::ok) {

@@ -27,12 +27,11 @@ claim "overlayfs"
 mount -t overlay -o "lowerdir=$PWD/lower,upperdir=$PWD/upper,workdir=$PWD/work" none overlay
 limited "$PWD/overlay" vdb
 
-claim "device mapper"
-under=$(loop mapped)
-dmsetup create mapped --noudevsync --table "0 262144 linear $under 0"
+claim "an encrypted device, whose writes reach the disk beneath it in no cgroup's name"
+dmsetup create mapped --noudevsync --table "0 262144 crypt aes-xts-plain64 $(printf '%064x' 1) 0 $(loop mapped) 0"
 mkfs.btrfs -q /dev/dm-0
 mount /dev/dm-0 mapped
-limited "$PWD/mapped" "$under"
+limited "$PWD/mapped" dm-0
 
 claim "btrfs on two devices"
 first=$(loop first) second=$(loop second)

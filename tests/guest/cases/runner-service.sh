@@ -36,6 +36,9 @@ job other b
 job tester c
 has b "running: a"
 
+claim "one user's count of slots does not bind another"
+exits 0 timeout 60 harnessctl runner exec --slots 3 -- true
+
 claim "a restart and a SIGKILL of the service neither kill a job nor admit another"
 systemctl restart harnessd.service
 as tester harnessctl runner exec --slots 1 --group probe -- true 2>/dev/null

@@ -35,6 +35,12 @@ rm /etc/systemd/system/user@.service.d/delegate.conf
 loginctl disable-linger other
 systemctl stop user@1001.service
 
+claim "a user whose folder in /tmp another has taken still has a queue"
+rm -rf /tmp/harness-1001
+as tester mkdir -m 700 /tmp/harness-1001
+exits 0 as other harnessctl runner exec --slots 1 -- true
+rm -r /tmp/harness-1001*
+
 claim "a unit with Delegate=yes needs no bus"
 exits 0 systemd-run --quiet --wait --pipe --same-dir --uid other -p Delegate=yes bash -c 'harnessctl doctor; exit $?'
 

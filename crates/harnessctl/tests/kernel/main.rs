@@ -3,6 +3,7 @@
 mod clean_up;
 mod commands;
 mod limits;
+mod old_kernel;
 #[path = "../support/mod.rs"]
 mod support;
 

@@ -69,19 +69,102 @@ fn a_worker_that_is_killed_frees_its_slot_with_no_second_hook() {
     second.await_words("started\n");
 }
 
-#[test]
-fn a_leftover_without_the_runners_mark_is_killed_and_reported() {
-    let machine = Machine::new();
-    let step = "env -i setsid sleep 300 & echo $! >pid; until grep -qx sleep /proc/$!/comm; do :; done";
-    let job = worker(&machine, "job", step, &[]);
-    job.await_words("result: Succeeded");
-    let pid = machine.project.read("pid").trim().parse().unwrap();
-    if job.said().contains("has no cgroup") {
-        signal(pid, Signal::SIGKILL);
-        return skip("the hooks find leftovers only with a cgroup");
+/// A step that leaves a `sleep` running under each of these names, started through that `env` command.
+fn step_that_leaves(sleepers: &[(&str, &str)]) -> String {
+    let start = |(name, env): &(&str, &str)| {
+        format!("{env} setsid sleep 300 & echo $! >{name}.pid; until grep -qx sleep /proc/$!/comm; do :; done\n")
+    };
+    sleepers.iter().map(start).collect()
+}
+
+/// A process that a step left. It is killed when this is dropped.
+struct Sleeper(u32);
+
+impl Sleeper {
+    fn named(machine: &Machine, name: &str) -> Self {
+        Self(machine.project.read(&format!("{name}.pid")).trim().parse().unwrap())
     }
+
+    fn is_alive(&self) -> bool {
+        state(self.0).is_some()
+    }
+}
+
+impl Drop for Sleeper {
+    fn drop(&mut self) {
+        if self.is_alive() {
+            signal(self.0, Signal::SIGKILL);
+        }
+    }
+}
+
+fn lacks_a_cgroup(job: &Job) -> bool {
+    let lacks = job.said().contains("has no cgroup");
+    if lacks {
+        skip("the hooks find leftovers only with a cgroup");
+    }
+    lacks
+}
+
+#[test]
+fn only_leftovers_with_the_jobs_tracking_id_are_killed() {
+    let machine = Machine::new();
+    let sleepers = [("tracked", "env"), ("emptied", "env RUNNER_TRACKING_ID="), ("cleared", "env -i")];
+    let job = worker(&machine, "job", &step_that_leaves(&sleepers), &[]);
+    job.await_words("result: Succeeded");
+    let sleepers = sleepers.map(|(name, _)| Sleeper::named(&machine, name));
+    if lacks_a_cgroup(&job) {
+        return;
+    }
+    assert_eq!(sleepers.each_ref().map(Sleeper::is_alive), [false, true, true]);
     assert!(job.said().contains("killed what the job left behind: 1 sleep\n"));
-    assert_eq!(state(pid), None);
+    assert!(job.said().contains("left running, as the runner would: 2 sleep\n"));
+}
+
+#[test]
+fn a_server_that_is_kept_on_purpose_survives_the_workers_death() {
+    let machine = Machine::new();
+    let sleepers = [("tracked", "env"), ("kept", "env RUNNER_TRACKING_ID=0")];
+    let job = worker(&machine, "job", &(step_that_leaves(&sleepers) + STEP), &[]);
+    job.await_words("started\n");
+    let sleepers = sleepers.map(|(name, _)| Sleeper::named(&machine, name));
+    if lacks_a_cgroup(&job) {
+        return;
+    }
+    let next = machine.submit("next", "--slots 1");
+    signal(job.child.id(), Signal::SIGKILL);
+    next.await_words("started\n");
+    assert_eq!(sleepers.each_ref().map(Sleeper::is_alive), [false, true]);
+}
+
+#[test]
+fn a_gitlab_jobs_leftovers_are_killed_only_on_request() {
+    for (leftovers, survives) in [("", true), ("all", false)] {
+        let machine = Machine::new();
+        let mut shell = machine.program("bash");
+        shell.args(["-c", &format!(". \"$HOOKS/gitlab.sh\"\n{}", step_that_leaves(&[("server", "env")]))]);
+        let mut job = machine.spawn("job", shell.env("HOOKS", HOOKS).env("HARNESS_KILL_LEFTOVERS", leftovers));
+        assert_eq!(job.wait(), Some(0));
+        let server = Sleeper::named(&machine, "server");
+        if lacks_a_cgroup(&job) {
+            return;
+        }
+        assert_eq!(server.is_alive(), survives, "{}", job.said());
+    }
+}
+
+#[test]
+fn a_jobs_log_does_not_name_another_repository() {
+    let machine = Machine::new();
+    let secret = worker(&machine, "secret", STEP, &[("GITHUB_REPOSITORY", "o/takeover"), ("HARNESS_SLOTS", "2")]);
+    secret.await_words("started\n");
+    let failed = worker(&machine, "failed", "\"$HARNESSCTL\" status; exit 1", &[("HARNESS_SLOTS", "2")]);
+    failed.await_words("result: Failed");
+    let queued = worker(&machine, "queued", STEP, &[]);
+    queued.await_words("running: ");
+    for text in [failed.said(), machine.project.read("failed.md"), queued.said()] {
+        assert!(!text.contains("takeover") && text.contains("another repository's job"), "{text}");
+    }
 }
 
 #[test]

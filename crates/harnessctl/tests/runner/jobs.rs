@@ -35,7 +35,8 @@ impl Machine {
         command.env("HARNESS_SOCKET", "").env("HARNESS_STATE_DIR", self.project.path("queue"));
         command.envs((!self.cgroups).then_some(("HARNESS_CGROUPS", "off")));
         // These tests may themselves be a job's.
-        for (name, _) in std::env::vars_os().filter(|(name, _)| name.to_string_lossy().starts_with("GITHUB_")) {
+        let is_from_ci = |name: &str| ["GITHUB_", "RUNNER_", "CI_"].iter().any(|prefix| name.starts_with(prefix));
+        for (name, _) in std::env::vars_os().filter(|(name, _)| is_from_ci(&name.to_string_lossy())) {
             command.env_remove(name);
         }
         command

@@ -14,14 +14,14 @@ type Traffic = [u64; 2];
 
 /// Samples one sandbox, and remembers what the kernel does not.
 #[derive(Debug, Default)]
-pub struct Meter {
+pub struct Sampler {
     /// On v1 the neighbours share the command's IO cgroup, so their own traffic is subtracted.
     neighbours: BTreeMap<i32, Traffic>,
     traffic: Traffic,
     memory_peak: Option<u64>,
 }
 
-impl Meter {
+impl Sampler {
     pub fn add_neighbour(&mut self, pid: i32) {
         self.neighbours.insert(pid, [0; 2]);
     }

@@ -7,7 +7,7 @@ use harness_core::protocol::{Quota, Role};
 use harness_core::units::Span;
 
 use super::tree::{Branch, Tree};
-use super::{Cgroup, gate};
+use super::{Cgroup, quota_lock};
 
 /// The least that the kernel grants: 1 ms in 1 s.
 const CLAMP: Quota = Quota { cpus: 0.001, period: Span::ms(1000) };
@@ -50,7 +50,7 @@ fn v1_cpus(cgroup: &Cgroup) -> Option<f64> {
 
 /// Sets the quota of the command and of each copy. On v1 that waits for an outer run's stall to end.
 pub fn set_quota(tree: &Tree, branch: &Branch, quota: Option<Quota>) -> Result<()> {
-    let _unstalled = if branch.v2 { Vec::new() } else { gate::wait_to_pass(branch, LONGEST_STALL)? };
+    let _unstalled = if branch.v2 { Vec::new() } else { quota_lock::wait_for_shared(branch, LONGEST_STALL)? };
     // v1 rejects a quota above an ancestor's. That one is tighter, and holds in any case.
     let fits = |quota: &Quota| branch.top.ancestors().filter_map(|it| v1_cpus(&it)).all(|most| most >= quota.cpus);
     let quota = quota.filter(|quota| branch.v2 || fits(quota));
@@ -63,22 +63,22 @@ pub fn set_quota(tree: &Tree, branch: &Branch, quota: Option<Quota>) -> Result<(
 pub struct Clamp {
     /// v1 also rejects a quota below a descendant's, so a nested run's quotas step aside for as long as the stall.
     displaced: Vec<(Cgroup, u64)>,
-    gates: gate::Held,
+    locks: quota_lock::Held,
 }
 
 impl Clamp {
     pub fn close(&mut self, branch: &Branch) -> Result<()> {
-        let ready = if branch.v2 || !self.gates.is_empty() { Ok(()) } else { self.displace(branch) };
+        let ready = if branch.v2 || !self.locks.is_empty() { Ok(()) } else { self.displace(branch) };
         let closed = ready.and_then(|()| write_quota(&branch.stall(), branch.v2, Some(CLAMP)));
         closed.inspect_err(|_| drop(self.open(branch)))
     }
 
     fn displace(&mut self, branch: &Branch) -> Result<()> {
-        self.gates = gate::shut(branch)?;
+        self.locks = quota_lock::exclusive(branch)?;
         let beneath = branch.group(Role::Command).subtree();
         if beneath.len() > 1 {
             // Of two stalls that overlap, the first to end could not put the quotas back.
-            self.gates.extend(gate::pass(branch)?);
+            self.locks.extend(quota_lock::shared(branch)?);
         }
         for nested in beneath.into_iter().filter(|nested| v1_cpus(nested).is_some_and(|cpus| cpus > CLAMP.cpus)) {
             self.displaced.extend(nested.number("cpu.cfs_quota_us").map(|runtime| (nested.clone(), runtime)));
@@ -93,7 +93,7 @@ impl Clamp {
             // Fails if that run has ended.
             let _ = nested.write("cpu.cfs_quota_us", runtime);
         }
-        self.gates.clear();
+        self.locks.clear();
         opened
     }
 }

@@ -30,9 +30,17 @@ impl Obstacle {
     }
 }
 
+/// What a process on cgroup v2 must do without.
+#[derive(Clone, Debug)]
+pub enum Shortfall {
+    /// Its sandboxes can have cgroups that count and kill, if it may write there, but no limits.
+    NoControllers(Obstacle),
+    NoCgroups(Obstacle),
+}
+
 /// A process's place in one mounted hierarchy.
 #[derive(Clone, Debug)]
-pub struct Seat {
+pub struct Membership {
     pub cgroup: Cgroup,
     /// The same cgroup as `/proc/PID/cgroup` names it.
     pub path: String,
@@ -42,12 +50,12 @@ pub struct Seat {
     pub read_only: bool,
 }
 
-impl Seat {
+impl Membership {
     pub fn all(pid: i32) -> Vec<Self> {
         let mounts = crate::disks::mounts();
         let cgroups = Process::new(pid).and_then(|process| process.cgroups());
-        let seat = |entry: procfs::ProcessCGroup| Self::find(&mounts, &entry.controllers, entry.pathname);
-        cgroups.into_iter().flatten().filter_map(seat).collect()
+        let membership = |entry: procfs::ProcessCGroup| Self::find(&mounts, &entry.controllers, entry.pathname);
+        cgroups.into_iter().flatten().filter_map(membership).collect()
     }
 
     fn find(mounts: &[MountInfo], names: &[String], path: String) -> Option<Self> {
@@ -68,7 +76,7 @@ impl Seat {
     }
 
     /// If this is one of our v2 leaves, the cgroups of ours above it, outermost first.
-    pub fn ours_above(&self) -> Vec<Cgroup> {
+    pub fn own_ancestors(&self) -> Vec<Cgroup> {
         if !self.v2 || self.cgroup.name() != LEAF {
             return Vec::new();
         }
@@ -86,7 +94,7 @@ impl Seat {
 /// A hierarchy in which we may make cgroups.
 #[derive(Clone, Debug)]
 pub struct Hierarchy {
-    pub seat: Seat,
+    pub membership: Membership,
     /// The parent of new sandboxes.
     pub home: Cgroup,
     pub controllers: Vec<Controller>,
@@ -99,45 +107,50 @@ pub struct Host {
 }
 
 impl Host {
-    /// `unsettled` says why the process could not be given a v2 cgroup with controllers.
-    pub fn of(pid: i32, unsettled: Option<&Obstacle>) -> Self {
+    pub fn of(pid: i32, shortfall: Option<&Shortfall>) -> Self {
         let mut host = Self::default();
-        if crate::cgroups_are_off() {
-            host.block(&Controller::ALL, &Obstacle::new("HARNESS_CGROUPS is off", "unset HARNESS_CGROUPS"));
-            return host;
-        }
-        let (unified, legacy): (Vec<_>, Vec<_>) = Seat::all(pid).into_iter().partition(|seat| seat.v2);
+        let off = Shortfall::NoCgroups(Obstacle::new("HARNESS_CGROUPS is off", "unset HARNESS_CGROUPS"));
+        let no_controllers = match crate::cgroups_are_off().then_some(&off).or(shortfall) {
+            Some(Shortfall::NoCgroups(obstacle)) => {
+                host.block(&Controller::ALL, obstacle);
+                return host;
+            }
+            Some(Shortfall::NoControllers(obstacle)) => Some(obstacle),
+            None => None,
+        };
+        let (unified, legacy): (Vec<_>, Vec<_>) =
+            Membership::all(pid).into_iter().partition(|membership| membership.v2);
         let hybrid = !legacy.is_empty();
-        for seat in legacy {
-            match unwritable(&seat) {
-                Some(obstacle) => host.block(&seat.controllers, &obstacle),
+        for membership in legacy {
+            match unwritable(&membership) {
+                Some(obstacle) => host.block(&membership.controllers, &obstacle),
                 None => {
-                    let (home, controllers) = (seat.cgroup.clone(), seat.controllers.clone());
-                    host.hierarchies.push(Hierarchy { seat, home, controllers });
+                    let (home, controllers) = (membership.cgroup.clone(), membership.controllers.clone());
+                    host.hierarchies.push(Hierarchy { membership, home, controllers });
                 }
             }
         }
-        for seat in unified {
-            host.add_unified(seat, hybrid, unsettled);
+        for membership in unified {
+            host.add_unified(membership, hybrid, no_controllers);
         }
         host
     }
 
-    fn add_unified(&mut self, seat: Seat, hybrid: bool, unsettled: Option<&Obstacle>) {
-        let unwritable = unwritable(&seat);
-        let ours = seat.ours_above();
+    fn add_unified(&mut self, membership: Membership, hybrid: bool, no_controllers: Option<&Obstacle>) {
+        let unwritable = unwritable(&membership);
+        let ours = membership.own_ancestors();
         let (home, controllers) = match (ours.first(), ours.last()) {
             (Some(outermost), Some(parent)) => (parent.clone(), outermost.controllers("cgroup.controllers")),
-            _ => (seat.cgroup.clone(), seat.cgroup.controllers("cgroup.subtree_control")),
+            _ => (membership.cgroup.clone(), membership.cgroup.controllers("cgroup.subtree_control")),
         };
         if !hybrid {
             for controller in Controller::ALL {
-                let obstacle = unsettled.or(unwritable.as_ref()).cloned();
-                self.block(&[controller], &obstacle.unwrap_or_else(|| not_delegated(controller, &seat)));
+                let obstacle = no_controllers.or(unwritable.as_ref()).cloned();
+                self.block(&[controller], &obstacle.unwrap_or_else(|| not_delegated(controller, &membership)));
             }
         }
         if unwritable.is_none() {
-            self.hierarchies.push(Hierarchy { seat, home, controllers });
+            self.hierarchies.push(Hierarchy { membership, home, controllers });
         }
     }
 
@@ -157,17 +170,18 @@ impl Host {
     }
 }
 
-fn unwritable(seat: &Seat) -> Option<Obstacle> {
-    if seat.read_only {
-        return Some(Obstacle::new(format!("{} is mounted read-only", seat.cgroup), IN_A_CONTAINER));
+fn unwritable(membership: &Membership) -> Option<Obstacle> {
+    if membership.read_only {
+        return Some(Obstacle::new(format!("{} is mounted read-only", membership.cgroup), IN_A_CONTAINER));
     }
     let fix = if geteuid().is_root() { IN_A_CONTAINER.into() } else { format!("run as root, or {USE_THE_SERVICE}") };
-    (!seat.is_writable()).then(|| Obstacle::new(format!("this user may not make cgroups in {}", seat.cgroup), fix))
+    (!membership.is_writable())
+        .then(|| Obstacle::new(format!("this user may not make cgroups in {}", membership.cgroup), fix))
 }
 
-fn not_delegated(controller: Controller, seat: &Seat) -> Obstacle {
+fn not_delegated(controller: Controller, membership: &Membership) -> Obstacle {
     let name = controller.name(true);
-    let root = seat.cgroup.ancestors().last().unwrap_or_else(|| seat.cgroup.clone());
+    let root = membership.cgroup.ancestors().last().unwrap_or_else(|| membership.cgroup.clone());
     // Only the true root has no type; a container's root has one.
     if !root.has("cgroup.type") && !root.controllers("cgroup.controllers").contains(&controller) {
         return Obstacle::new(
@@ -175,7 +189,7 @@ fn not_delegated(controller: Controller, seat: &Seat) -> Obstacle {
             format!("boot with cgroup_enable={name} and without cgroup_disable={name}"),
         );
     }
-    match seat.path.split('/').find(|unit| unit.starts_with("user@")) {
+    match membership.path.split('/').find(|unit| unit.starts_with("user@")) {
         Some(manager) => Obstacle::new(
             format!("systemd does not delegate the {name} controller to this user"),
             format!(
@@ -186,7 +200,7 @@ fn not_delegated(controller: Controller, seat: &Seat) -> Obstacle {
             ),
         ),
         None => Obstacle::new(
-            format!("the {name} controller is not delegated to {}", seat.cgroup),
+            format!("the {name} controller is not delegated to {}", membership.cgroup),
             format!("give the enclosing systemd unit Delegate=yes, or {IN_A_CONTAINER}"),
         ),
     }
@@ -196,25 +210,25 @@ fn not_delegated(controller: Controller, seat: &Seat) -> Obstacle {
 mod tests {
     use super::*;
 
-    fn seat(mount: &str, names: &[&str], path: &str) -> Option<Seat> {
+    fn membership(mount: &str, names: &[&str], path: &str) -> Option<Membership> {
         let names: Vec<String> = names.iter().map(|&name| name.into()).collect();
-        Seat::find(&[MountInfo::from_line(mount).unwrap()], &names, path.into())
+        Membership::find(&[MountInfo::from_line(mount).unwrap()], &names, path.into())
     }
 
     #[test]
     fn a_mount_that_shows_part_of_a_hierarchy_is_followed() {
         let mount = "1 2 0:3 /docker/a /sys/fs/cgroup/cpu,cpuacct ro - cgroup cgroup rw,cpu,cpuacct";
-        let seat = seat(mount, &["cpu", "cpuacct"], "/docker/a/b").unwrap();
-        assert_eq!(seat.cgroup.0, Path::new("/sys/fs/cgroup/cpu,cpuacct/b"));
-        assert_eq!(seat.controllers, [Controller::Cpu, Controller::Cpuacct]);
-        let obstacle = unwritable(&seat).unwrap();
+        let membership = membership(mount, &["cpu", "cpuacct"], "/docker/a/b").unwrap();
+        assert_eq!(membership.cgroup.0, Path::new("/sys/fs/cgroup/cpu,cpuacct/b"));
+        assert_eq!(membership.controllers, [Controller::Cpu, Controller::Cpuacct]);
+        let obstacle = unwritable(&membership).unwrap();
         assert!(obstacle.cause.contains("read-only") && obstacle.fix.contains("docker run"), "{obstacle:?}");
     }
 
     #[test]
     fn a_cgroup_outside_the_mount_is_not_used() {
         let mount = "1 2 0:3 / /sys/fs/cgroup rw - cgroup2 cgroup2 rw";
-        assert!(seat(mount, &[], "/a").is_some());
-        assert!(seat(mount, &[], "/../a").is_none());
+        assert!(membership(mount, &[], "/a").is_some());
+        assert!(membership(mount, &[], "/../a").is_none());
     }
 }

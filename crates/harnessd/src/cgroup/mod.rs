@@ -2,11 +2,11 @@
 
 pub mod counters;
 pub mod cpu;
-mod gate;
 pub mod host;
 pub mod io;
 pub mod limits;
 pub mod memory;
+mod quota_lock;
 pub mod scope;
 pub mod teardown;
 pub mod tree;
@@ -141,7 +141,7 @@ impl Cgroup {
     }
 
     /// The processes in it and beneath it.
-    fn occupants(&self) -> Vec<i32> {
+    fn all_pids(&self) -> Vec<i32> {
         self.subtree().iter().flat_map(Self::pids).collect()
     }
 

@@ -11,7 +11,7 @@ use super::{Cgroup, io};
 use crate::process::Process;
 
 /// A process in an uninterruptible wait can outlast any signal.
-const PATIENCE: Duration = Duration::from_secs(5);
+const TIMEOUT: Duration = Duration::from_secs(5);
 
 /// Lifts the limits, kills every process and removes the cgroups, nested ones included.
 pub fn destroy(tops: &[PathBuf]) -> Result<()> {
@@ -29,7 +29,7 @@ pub fn destroy(tops: &[PathBuf]) -> Result<()> {
         }
         let mut outcome = Ok(());
         left.retain(|top| remove(top).map_err(|error| outcome = Err(error)).is_err());
-        if outcome.is_ok() || started.elapsed() > PATIENCE {
+        if outcome.is_ok() || started.elapsed() > TIMEOUT {
             return outcome.context("a process of the sandbox would not die; the next start removes what is left");
         }
         std::thread::sleep(pause);

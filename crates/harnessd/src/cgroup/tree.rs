@@ -12,6 +12,7 @@
 //!
 //! Quota and clamp are on two levels because rewriting a quota refills it.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use anyhow::Result;
@@ -38,7 +39,7 @@ impl Branch {
         !self.v2 && self.controllers.iter().all(|it| matches!(it, Controller::Io | Controller::Cpuset))
     }
 
-    fn has_levels(&self) -> bool {
+    fn has_quota_levels(&self) -> bool {
         self.v2 || self.controllers.contains(&Controller::Cpu)
     }
 
@@ -52,7 +53,7 @@ impl Branch {
 
     /// The cgroup with a role's limits and counters.
     pub fn group(&self, role: Role) -> Cgroup {
-        let inner = if self.has_levels() { self.stall() } else { self.top.clone() };
+        let inner = if self.has_quota_levels() { self.stall() } else { self.top.clone() };
         match role {
             _ if self.is_flat() => self.top.clone(),
             Role::Command => inner.child("command"),
@@ -70,19 +71,19 @@ impl Branch {
         }
     }
 
-    fn make(&self, roles: &[Role], cpus: &[usize], ours_above: &[Cgroup]) -> Result<()> {
-        ours_above.iter().try_for_each(|cgroup| cgroup.enable(&self.controllers))?;
+    fn make(&self, roles: &[Role], cpus: &[usize], own_ancestors: &[Cgroup]) -> Result<()> {
+        own_ancestors.iter().try_for_each(|cgroup| cgroup.enable(&self.controllers))?;
         self.top.make()?;
         self.fill(roles, cpus).inspect_err(|_| drop(super::teardown::remove(&self.top)))
     }
 
     fn fill(&self, roles: &[Role], cpus: &[usize]) -> Result<()> {
-        let levels = if self.has_levels() { vec![self.work(), self.stall()] } else { Vec::new() };
+        let levels = if self.has_quota_levels() { vec![self.work(), self.stall()] } else { Vec::new() };
         let enable = |cgroup: &Cgroup| if self.v2 { cgroup.enable(&self.controllers) } else { Ok(()) };
         enable(&self.top)?;
         levels.iter().try_for_each(|level| level.make().and_then(|()| enable(level)))?;
-        if self.has_levels() && !self.v2 {
-            super::gate::make(self)?;
+        if self.has_quota_levels() && !self.v2 {
+            super::quota_lock::make(self)?;
         }
         for &role in roles.iter().filter(|_| !self.is_flat()) {
             self.group(role).make()?;
@@ -104,18 +105,18 @@ pub struct Tree {
 impl Tree {
     /// Names the cgroups without making them, so that they are on record first.
     pub fn plan(host: &Host, name: &str, wanted: &[Controller], roles: Vec<Role>, disks: Vec<Disk>) -> Self {
-        let has_v2 = host.hierarchies.iter().any(|hierarchy| hierarchy.seat.v2);
+        let has_v2 = host.hierarchies.iter().any(|hierarchy| hierarchy.membership.v2);
         let is_wanted = |it: &Controller| wanted.contains(it) || (*it == Controller::Cpuacct && !has_v2);
-        let used = host.hierarchies.iter().filter(|it| it.seat.v2 || it.controllers.iter().any(is_wanted));
+        let used = host.hierarchies.iter().filter(|it| it.membership.v2 || it.controllers.iter().any(is_wanted));
         let branches = used.map(|hierarchy| Branch {
             top: hierarchy.home.child(format!("{PREFIX}{name}")),
-            origin: hierarchy.seat.cgroup.clone(),
-            v2: hierarchy.seat.v2,
+            origin: hierarchy.membership.cgroup.clone(),
+            v2: hierarchy.membership.v2,
             controllers: hierarchy
                 .controllers
                 .iter()
                 .copied()
-                .filter(|it| !hierarchy.seat.v2 || is_wanted(it))
+                .filter(|it| !hierarchy.membership.v2 || is_wanted(it))
                 .collect(),
         });
         Self { branches: branches.collect(), roles, disks }
@@ -124,8 +125,13 @@ impl Tree {
     /// Makes the cgroups. A hierarchy that refuses is left out, and `host` learns why.
     pub fn make(&mut self, host: &mut Host, cpus: &[usize]) {
         self.branches.retain(|branch| {
-            let seat = host.hierarchies.iter().map(|it| &it.seat).find(|seat| seat.cgroup == branch.origin);
-            let made = branch.make(&self.roles, cpus, &seat.map(|seat| seat.ours_above()).unwrap_or_default());
+            let membership =
+                host.hierarchies.iter().map(|it| &it.membership).find(|membership| membership.cgroup == branch.origin);
+            let made = branch.make(
+                &self.roles,
+                cpus,
+                &membership.map(|membership| membership.own_ancestors()).unwrap_or_default(),
+            );
             made.inspect_err(|error| host.block(&branch.controllers, &Obstacle::refusal(error))).is_ok()
         });
     }
@@ -151,7 +157,7 @@ impl Tree {
     pub fn pids(&self) -> Vec<i32> {
         let branches = self.branches.iter().filter(|branch| !branch.is_flat());
         let groups = branches.flat_map(|branch| self.commands().map(|role| branch.group(role)));
-        let mut pids: Vec<_> = groups.flat_map(|group| group.occupants()).collect();
+        let mut pids: Vec<_> = groups.flat_map(|group| group.all_pids()).collect();
         pids.sort_unstable();
         pids.dedup();
         pids
@@ -162,9 +168,31 @@ impl Tree {
         self.branches.iter().try_for_each(|branch| branch.leaf(role).admit_held(process, &branch.origin))
     }
 
-    /// Moves a process that is anywhere in the sandbox back to where the owner was.
-    pub fn evict(&self, pid: i32) -> Result<()> {
-        let holds = |branch: &&Branch| branch.top.occupants().contains(&pid);
-        self.branches.iter().filter(holds).try_for_each(|branch| branch.origin.admit(pid))
+    /// The command's processes, but for those in nested sandboxes.
+    pub fn direct_pids(&self) -> Vec<i32> {
+        let (mut direct, mut nested) = (BTreeSet::new(), BTreeSet::new());
+        for group in self.branches.iter().map(|branch| branch.group(Role::Command)) {
+            for cgroup in group.subtree() {
+                let mut between = cgroup.ancestors().take_while(|above| *above != group);
+                let is_nested = between.any(|above| above.name().starts_with(PREFIX));
+                if is_nested { &mut nested } else { &mut direct }.extend(cgroup.pids());
+            }
+        }
+        direct.difference(&nested).copied().collect()
+    }
+
+    /// Moves those of the processes that are anywhere in the sandbox back to where the owner was.
+    pub fn evict(&self, processes: &[Process]) -> Result<()> {
+        for branch in &self.branches {
+            let inside = BTreeSet::from_iter(branch.top.all_pids());
+            for process in processes.iter().filter(|process| inside.contains(&process.pid) && process.is_alive()) {
+                // Failing to move one that has exited meanwhile is no reason to leave the rest.
+                branch
+                    .origin
+                    .admit(process.pid)
+                    .or_else(|error| if process.is_alive() { Err(error) } else { Ok(()) })?;
+            }
+        }
+        Ok(())
     }
 }

@@ -11,11 +11,17 @@ use harness_core::units::Span;
 use super::{Daemon, RESTART, service_socket, shortened, unexpected};
 
 /// The job that a connection started.
-pub(super) struct Held {
+pub(super) struct StartedJob {
     /// `None` until the daemon has answered.
     id: Option<SandboxId>,
     /// Its owner is an ancestor, so it outlives this process.
     hooked: bool,
+}
+
+/// The processes that are still in a job, by what its end does to them.
+pub struct Remaining {
+    pub killed: Vec<i32>,
+    pub kept: Vec<i32>,
 }
 
 impl Daemon {
@@ -40,7 +46,8 @@ impl Daemon {
     /// [`Self::start_job`] over this connection.
     pub fn into_job(mut self, mut spec: JobSpec) -> Result<(Self, Sandbox)> {
         spec.label = shortened(&spec.label);
-        self.job = Some(Held { id: None, hooked: spec.owner.is_some_and(|pid| pid != std::process::id() as i32) });
+        self.job =
+            Some(StartedJob { id: None, hooked: spec.owner.is_some_and(|pid| pid != std::process::id() as i32) });
         if self.is_service() {
             self.lifeline = nix::sys::eventfd::EventFd::from_flags(nix::sys::eventfd::EfdFlags::EFD_CLOEXEC)?.into();
         }
@@ -61,22 +68,22 @@ impl Daemon {
         }
     }
 
-    /// What [`Self::release`] or [`Self::destroy`] would kill, the neighbours and the burner aside.
-    pub fn processes(&self, id: SandboxId) -> Result<Vec<i32>> {
+    /// What [`Self::release`] would kill, and what it would leave running.
+    pub fn processes(&self, id: SandboxId) -> Result<Remaining> {
         match self.call(&Request::Processes { id })? {
-            Response::Processes { pids } => Ok(pids),
+            Response::Processes { pids, kept } => Ok(Remaining { killed: pids, kept }),
             other => unexpected(other),
         }
     }
 
-    /// Frees the job's slot and kills all in it but its owner, the caller, and the processes between the two.
+    /// Frees the job's slot and kills its leftovers. Its owner, the caller and the processes between the two are spared.
     pub fn release(&self, job: SandboxId) -> Result<()> {
         self.call(&Request::Destroy { id: job }).map(drop)
     }
 
     /// Returns whether a private daemon stays behind to watch the job.
     pub(super) fn leave_job(&self) -> bool {
-        let Some(Held { id: Some(id), hooked }) = self.job else { return false };
+        let Some(StartedJob { id: Some(id), hooked }) = self.job else { return false };
         if !hooked {
             // If this fails, the owner's exit does the same.
             let _ = self.call_within(&Request::Destroy { id }, Duration::ZERO);

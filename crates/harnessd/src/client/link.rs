@@ -1,6 +1,6 @@
 //! One connection to a daemon.
 
-use std::io::{self, BufRead, BufReader, ErrorKind};
+use std::io::{self, BufRead, BufReader, ErrorKind, Read};
 use std::net::Shutdown;
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::net::UnixStream;
@@ -14,7 +14,10 @@ use harness_core::protocol::{Request, Response, VERSION};
 use nix::sys::socket::{MsgFlags, getsockopt, send, sockopt};
 
 /// Beyond the longest that a daemon spends on any request.
-const PATIENCE: Duration = Duration::from_secs(90);
+const TIMEOUT: Duration = Duration::from_secs(90);
+
+/// A list of every job that the default limits allow a hundred users is a third of this.
+const LARGEST_RESPONSE: u64 = 64 << 20;
 
 pub struct Link(BufReader<UnixStream>);
 
@@ -33,7 +36,9 @@ impl Link {
         let program = std::env::current_exe()?;
         let log = if std::env::var_os("HARNESS_LOG").is_some() { Stdio::inherit() } else { Stdio::null() };
         // This path still works when the binary has been replaced or removed.
-        let mut child = Command::new("/proc/self/exe")
+        let mut command = Command::new("/proc/self/exe");
+        crate::process::inherit_no_descriptors(&mut command).context("cannot list this process's descriptors")?;
+        let mut child = command
             .arg0(&program)
             .arg("__daemon")
             // GitHub's runner kills what carries this when a job ends, which is when the daemon has work to do.
@@ -53,7 +58,7 @@ impl Link {
     }
 
     fn greet(stream: UnixStream) -> Result<Self> {
-        stream.set_read_timeout(Some(PATIENCE))?;
+        stream.set_read_timeout(Some(TIMEOUT))?;
         let mut link = Self(BufReader::new(stream));
         match link.call(&Request::Hello { version: VERSION })? {
             Response::Hello { version: VERSION } => Ok(link),
@@ -96,7 +101,10 @@ impl Link {
 
     fn receive(&mut self) -> io::Result<Response> {
         let mut line = Vec::new();
-        self.0.read_until(b'\n', &mut line)?;
+        (&mut self.0).take(LARGEST_RESPONSE).read_until(b'\n', &mut line)?;
+        if line.len() as u64 == LARGEST_RESPONSE {
+            return Err(io::Error::new(ErrorKind::InvalidData, "its answer is over 64 MiB"));
+        }
         if line.last() != Some(&b'\n') {
             return Err(io::Error::new(ErrorKind::UnexpectedEof, "the connection was closed"));
         }

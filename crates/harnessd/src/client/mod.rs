@@ -18,10 +18,11 @@ use harness_core::protocol::{Listing, Member, Quota, Request, Response, Sandbox,
 use harness_core::record::Counters;
 use harness_core::units::Span;
 
+pub use self::jobs::Remaining;
 use self::link::Link;
 use crate::cgroup::teardown;
-use crate::ledger::Ledger;
 use crate::process::Identity;
+use crate::registry::Registry;
 
 /// How long a job waits for the service to come back.
 const RESTART: Duration = Duration::from_secs(30);
@@ -34,7 +35,7 @@ pub struct Daemon {
     kind: Kind,
     /// The top cgroups of each sandbox, should the daemon die.
     sandboxes: Mutex<BTreeMap<SandboxId, Vec<PathBuf>>>,
-    job: Option<jobs::Held>,
+    job: Option<jobs::StartedJob>,
 }
 
 enum Kind {
@@ -46,6 +47,11 @@ enum Kind {
 pub fn service_socket() -> Option<PathBuf> {
     let socket = std::env::var_os("HARNESS_SOCKET").unwrap_or_else(|| crate::SOCKET.into());
     (!socket.is_empty() && !crate::cgroups_are_off()).then(|| socket.into())
+}
+
+/// The repository whose job this process is part of, on GitHub or GitLab.
+pub fn ci_project() -> Option<String> {
+    ["GITHUB_REPOSITORY", "CI_PROJECT_PATH"].into_iter().find_map(|name| Some(shortened(&std::env::var(name).ok()?)))
 }
 
 fn unexpected<T>(response: Response) -> Result<T> {
@@ -63,11 +69,11 @@ fn tear_down(tops: &[PathBuf]) -> Result<()> {
 
 /// A private daemon may have died between making a sandbox and telling us of it.
 fn end_own_leases() -> Result<()> {
-    let (ledger, own) = (Ledger::open(&crate::private::state_directory())?, Identity::own());
+    let (registry, own) = (Registry::of_user()?, Identity::own());
     // Newest first, since a job's sandbox encloses its attempt's.
-    for lease in ledger.leases()?.iter().rev().filter(|lease| Some(lease.owner) == own) {
-        lease.dismantle(Vec::new())?;
-        ledger.remove(lease.id);
+    for lease in registry.leases()?.iter().rev().filter(|lease| Some(lease.owner) == own) {
+        lease.destroy(Vec::new())?;
+        registry.remove(lease.id);
     }
     Ok(())
 }
@@ -177,9 +183,10 @@ impl Daemon {
         }
     }
 
-    /// The user's own sandboxes and everybody's jobs, oldest first.
+    /// The user's own sandboxes and everybody's jobs, oldest first. In a CI job, whose log others may read, the jobs of
+    /// other repositories are not named.
     pub fn list(&self) -> Result<Vec<Listing>> {
-        match self.call(&Request::List)? {
+        match self.call(&Request::List { project: ci_project() })? {
             Response::Listed { sandboxes } => Ok(sandboxes),
             other => unexpected(other),
         }

@@ -7,19 +7,25 @@ use harness_core::protocol::{Listing, Owner, Role};
 
 use super::{Server, queue};
 use crate::cgroup::counters;
-use crate::ledger::Lease;
+use crate::registry::Lease;
 
 impl Server {
-    /// Blocks.
-    pub(super) fn list(&self, uid: u32) -> Result<Vec<Listing>> {
+    /// `project` is the repository whose job log the answer may end up in. Blocks.
+    pub(super) fn list(&self, uid: u32, project: Option<&str>) -> Result<Vec<Listing>> {
         let leases = self.leases()?;
         let labels_shared = self.config.as_ref().is_some_and(|config| config.share_job_labels);
         let visible = leases.iter().filter(|lease| lease.kind.is_job() || lease.is_open_to(uid));
         let listing = |lease: &Arc<Lease>| {
             let own = lease.is_open_to(uid);
+            let of_other_project = project.zip(lease.project.as_deref()).is_some_and(|(ours, theirs)| ours != theirs);
+            let label = match (labels_shared, own, of_other_project) {
+                (false, false, _) => "another user's job",
+                (false, true, true) => "another repository's job",
+                _ => &lease.label,
+            };
             Listing {
                 id: lease.id,
-                label: if own || labels_shared { lease.label.clone() } else { "another user's job".into() },
+                label: label.into(),
                 owner: own.then_some(Owner { pid: lease.owner.pid, uid: lease.uid }),
                 job: lease.kind.is_job(),
                 slots: lease.slots.clone(),

@@ -1,12 +1,12 @@
 //! The server that both the service and a private daemon run.
 
+mod connection;
 mod create;
+mod fair_share;
 mod list;
 mod place;
 mod queue;
 mod session;
-mod share;
-mod wire;
 
 use std::collections::HashMap;
 use std::os::fd::OwnedFd;
@@ -15,7 +15,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use harness_core::lock;
-use harness_core::protocol::SandboxId;
+use harness_core::protocol::{Leftovers, SandboxId};
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use nix::sys::time::TimeSpec;
 use nix::sys::timerfd::{ClockId, Expiration, TimerFd, TimerFlags, TimerSetTimeFlags};
@@ -24,53 +24,58 @@ use tokio::sync::{Notify, OnceCell};
 
 pub use session::serve;
 
-use crate::cgroup::counters::Meter;
-use crate::cgroup::scope::Scopes;
+use self::fair_share::FairShare;
+use crate::cgroup::counters::Sampler;
 use crate::cgroup::{Controller, cpu, limits};
 use crate::config::Config;
-use crate::ledger::{Kind, Lease, Ledger};
 use crate::process::Identity;
+use crate::registry::{Kind, Lease, Registry};
 
-/// One thread answers and times stalls. Whatever can wait in the kernel goes to [`blocking`].
+/// One thread answers and times stalls. Whatever can wait in the kernel goes to the blocking pool.
 pub fn runtime() -> std::io::Result<tokio::runtime::Runtime> {
     crate::process::prefer_prompt_wake_ups();
     let (_, most_files) = getrlimit(Resource::RLIMIT_NOFILE)?;
     setrlimit(Resource::RLIMIT_NOFILE, most_files, most_files)?;
     // Threads are kept, because by the time of a clean-up the command may have left no room for a new one.
     let keep = Duration::from_secs(365 * 24 * 3600);
-    tokio::runtime::Builder::new_current_thread().enable_all().max_blocking_threads(32).thread_keep_alive(keep).build()
-}
-
-pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
-    tokio::task::spawn_blocking(work).await?
+    tokio::runtime::Builder::new_current_thread().enable_all().thread_keep_alive(keep).build()
 }
 
 pub struct Server {
     /// `None` in a private daemon, whose one client has no less privilege than itself.
     config: Option<Config>,
     /// A private daemon can run attempts without one.
-    ledger: Result<Ledger, String>,
-    scopes: Scopes,
-    live: Mutex<HashMap<SandboxId, Arc<Live>>>,
-    shares: Mutex<HashMap<u32, Arc<share::Share>>>,
+    registry: Result<Registry, String>,
+    watched: Mutex<HashMap<SandboxId, Arc<Watched>>>,
+    shares: Mutex<HashMap<u32, Arc<FairShare>>>,
     /// Signalled when a lease may have ended.
     changed: Notify,
-    /// Whether other daemons' changes to the ledger are signalled too.
-    hears_others: OnceLock<bool>,
+    /// Whether other daemons' changes to the registry are signalled too.
+    has_inotify: OnceLock<bool>,
+}
+
+/// Why a sandbox ends.
+enum Ending {
+    /// Its owner or its connection has gone.
+    Natural,
+    /// This client is done with it.
+    Released(Identity),
+    /// This client ran `harnessctl stop`, which keeps no leftovers.
+    Stopped(Identity),
 }
 
 /// A lease that this daemon watches.
-struct Live {
+struct Watched {
     lease: Arc<Lease>,
     /// Ends a stall. Tokio's own timers round up to a millisecond.
     timer: TimerFd,
     clamp: Mutex<cpu::Clamp>,
-    meter: Mutex<Meter>,
+    sampler: Mutex<Sampler>,
     ended: OnceCell<Result<(), String>>,
-    dismissed: Notify,
+    removed: Notify,
 }
 
-impl Live {
+impl Watched {
     fn stall(&self, length: Duration) -> Result<()> {
         let branch = self.lease.tree.with(Controller::Cpu).context("this sandbox has no cpu controller")?;
         if length.is_zero() {
@@ -102,85 +107,107 @@ impl Live {
 }
 
 impl Server {
-    pub fn new(config: Option<Config>, ledger: Result<Ledger>) -> Arc<Self> {
+    pub fn new(config: Option<Config>, registry: Result<Registry>) -> Arc<Self> {
         Arc::new(Self {
             config,
-            ledger: ledger.map_err(|error| format!("{error:#}; set HARNESS_STATE_DIR to a directory of your own")),
-            scopes: Scopes::default(),
-            live: Mutex::default(),
+            registry: registry.map_err(|error| format!("{error:#}; set HARNESS_STATE_DIR to a directory of your own")),
+            watched: Mutex::default(),
             shares: Mutex::default(),
             changed: Notify::new(),
-            hears_others: OnceLock::new(),
+            has_inotify: OnceLock::new(),
         })
     }
 
-    fn ledger(&self) -> Result<&Ledger> {
-        self.ledger.as_ref().map_err(|cause| anyhow::anyhow!("{cause}"))
+    fn registry(&self) -> Result<&Registry> {
+        self.registry.as_ref().map_err(|cause| anyhow::anyhow!("{cause}"))
     }
 
     fn leases(&self) -> Result<Vec<Arc<Lease>>> {
-        match &self.ledger {
-            Ok(ledger) => ledger.leases(),
-            Err(_) => Ok(lock(&self.live).values().map(|live| live.lease.clone()).collect()),
+        match &self.registry {
+            Ok(registry) => registry.leases(),
+            Err(_) => Ok(lock(&self.watched).values().map(|watched| watched.lease.clone()).collect()),
         }
     }
 
     /// Starts to watch a lease, unless this daemon does already. It ends when its owner does.
-    fn watch(self: &Arc<Self>, lease: &Arc<Lease>) -> Result<Arc<Live>> {
-        let mut all = lock(&self.live);
-        if let Some(live) = all.get(&lease.id) {
-            return Ok(live.clone());
+    fn watch(self: &Arc<Self>, lease: &Arc<Lease>) -> Result<Arc<Watched>> {
+        let mut all = lock(&self.watched);
+        if let Some(watched) = all.get(&lease.id) {
+            return Ok(watched.clone());
         }
-        let owner = lease.owner.open()?;
-        let live = Arc::new(Live {
+        let watched = Arc::new(Watched {
             lease: lease.clone(),
             timer: TimerFd::new(ClockId::CLOCK_MONOTONIC, TimerFlags::TFD_NONBLOCK | TimerFlags::TFD_CLOEXEC)?,
             clamp: Mutex::default(),
-            meter: Mutex::default(),
+            sampler: Mutex::default(),
             ended: OnceCell::new(),
-            dismissed: Notify::new(),
+            removed: Notify::new(),
         });
-        let timer = crate::process::readiness(&live.timer)?;
-        all.insert(lease.id, live.clone());
-        let (server, watched) = (self.clone(), live.clone());
+        let timer = crate::process::readiness(&watched.timer)?;
+        all.insert(lease.id, watched.clone());
+        let (server, in_task) = (self.clone(), watched.clone());
         tokio::spawn(async move {
-            if let Some(owner) = owner {
-                tokio::select! {
-                    () = owner.exited() => {}
-                    () = watched.dismissed.notified() => {}
-                    () = watched.end_stalls(timer) => return,
-                }
+            tokio::select! {
+                () = server.owner_exited(&in_task.lease) => {}
+                () = in_task.removed.notified() => {}
+                () = in_task.end_stalls(timer) => return,
             }
-            let _ = server.end(&watched, Vec::new()).await;
+            let _ = server.end(&in_task, Ending::Natural).await;
         });
-        Ok(live)
+        Ok(watched)
     }
 
-    /// Kills all in the sandbox but a job's owner and those `spared`, and removes it.
-    async fn end(self: &Arc<Self>, live: &Live, spared: Vec<Identity>) -> Result<()> {
-        let (server, lease) = (self.clone(), live.lease.clone());
-        let ended = live.ended.get_or_init(|| async {
-            let outcome = blocking(move || lease.dismantle(spared)).await.map_err(|error| format!("{error:#}"));
-            server.strike(&live.lease, outcome.as_ref().err());
-            live.dismissed.notify_one();
+    async fn owner_exited(&self, lease: &Lease) {
+        let (share, owner) = (self.share(lease.uid), lease.owner);
+        loop {
+            match share.in_background(move || Ok(owner.open()?)).await {
+                Ok(Some(process)) => return process.exited().await,
+                Ok(None) => return,
+                // Descriptors have run out.
+                Err(_) => tokio::time::sleep(Duration::from_millis(200)).await,
+            }
+        }
+    }
+
+    fn share(&self, uid: u32) -> Arc<FairShare> {
+        lock(&self.shares).entry(uid).or_default().clone()
+    }
+
+    /// Kills what is in the sandbox and removes it. A job's owner is spared.
+    async fn end(&self, watched: &Watched, ending: Ending) -> Result<()> {
+        let ended = watched.ended.get_or_init(|| async {
+            let mut lease = Lease::clone(&watched.lease);
+            let share = self.share(lease.uid);
+            let destroyed = share.in_background(move || match ending {
+                Ending::Natural => lease.destroy(Vec::new()),
+                Ending::Released(client) => lease.destroy(lease.callers(client)),
+                Ending::Stopped(client) => {
+                    lease.leftovers = Leftovers::KillAll;
+                    lease.destroy(lease.callers(client))
+                }
+            });
+            let outcome = destroyed.await.map_err(|error| format!("{error:#}"));
+            self.unregister(&watched.lease, outcome.as_ref().err());
+            watched.removed.notify_one();
             outcome
         });
         ended.await.clone().map_err(anyhow::Error::msg)
     }
 
-    fn strike(&self, lease: &Lease, trouble: Option<&String>) {
-        match trouble {
+    /// Takes a lease off the record, and frees its slot.
+    fn unregister(&self, lease: &Lease, failure: Option<&String>) {
+        match failure {
             None => tracing::info!(lease.id, "ended"),
-            Some(trouble) => tracing::warn!(lease.id, "{trouble}"),
+            Some(failure) => tracing::warn!(lease.id, "{failure}"),
         }
-        if let Ok(ledger) = &self.ledger {
+        if let Ok(registry) = &self.registry {
             // What could not be removed stays on record for a later sweep, but holds no slot.
-            let kept = trouble.is_some() && ledger.rewrite(&Lease { slots: None, ..lease.clone() }).is_ok();
+            let kept = failure.is_some() && registry.rewrite(&Lease { slots: None, ..lease.clone() }).is_ok();
             if !kept {
-                ledger.remove(lease.id);
+                registry.remove(lease.id);
             }
         }
-        lock(&self.live).remove(&lease.id);
+        lock(&self.watched).remove(&lease.id);
         self.changed.notify_waiters();
     }
 
@@ -191,8 +218,8 @@ impl Server {
         for lease in self.leases()? {
             let service = self.config.is_some();
             if !lease.owner.is_alive() || (service && lease.kind == Kind::Attempt) {
-                let (server, live) = (self.clone(), self.watch(&lease)?);
-                endings.spawn(async move { server.end(&live, Vec::new()).await });
+                let (server, watched) = (self.clone(), self.watch(&lease)?);
+                endings.spawn(async move { server.end(&watched, Ending::Natural).await });
             } else if service {
                 // The last daemon may have died in the middle of a stall.
                 let _ = self.watch(&lease)?.stall(Duration::ZERO);
@@ -204,6 +231,6 @@ impl Server {
 
     /// For a signal that asks a private daemon to end: lets its client finish quickly.
     pub fn lift_all(&self) {
-        lock(&self.live).values().for_each(|live| live.lift());
+        lock(&self.watched).values().for_each(|watched| watched.lift());
     }
 }

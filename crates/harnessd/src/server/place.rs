@@ -4,7 +4,7 @@ use anyhow::{Context, Result, ensure};
 use harness_core::lock;
 use harness_core::protocol::{Member, Role};
 
-use super::Live;
+use super::Watched;
 use crate::process::{Peer, Process};
 
 /// Whether they are in the same cgroups, and so under the same limits.
@@ -18,8 +18,8 @@ fn open(pid: i32) -> Result<Process> {
 }
 
 /// Blocks. `strict` is for the service, which could move more than its client could.
-pub fn members(live: &Live, peer: &Peer, members: &[Member], strict: bool) -> Result<()> {
-    let lease = &live.lease;
+pub fn members(watched: &Watched, peer: &Peer, members: &[Member], strict: bool) -> Result<()> {
+    let lease = &watched.lease;
     ensure!(lease.owner == peer.identity, "only its owner may add to sandbox {}", lease.id);
     for &Member { pid, role } in members {
         ensure!(lease.tree.roles.contains(&role), "sandbox {} has no place for a {role:?}", lease.id);
@@ -29,10 +29,10 @@ pub fn members(live: &Live, peer: &Peer, members: &[Member], strict: bool) -> Re
         // Out of any other cgroup, it would leave that one's limits behind.
         ensure!(!strict || are_together(&process, &peer.process), "process {pid} is not in the client's cgroup");
         if role == Role::Neighbour {
-            let mut meter = lock(&live.meter);
-            let room = meter.neighbours() < lease.neighbour_workers as usize;
+            let mut sampler = lock(&watched.sampler);
+            let room = sampler.neighbours() < lease.neighbour_workers as usize;
             ensure!(room || !strict, "sandbox {} has all the neighbours that it asked for", lease.id);
-            meter.add_neighbour(pid);
+            sampler.add_neighbour(pid);
         }
         lease.tree.admit(&process, role)?;
     }

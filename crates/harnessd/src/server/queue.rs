@@ -1,5 +1,6 @@
-//! Slots. Whose turn it is follows from the ledger alone, so a restart loses nothing and daemons need not talk.
+//! Slots. Whose turn it is follows from the registry alone, so a restart loses nothing and daemons need not talk.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -8,21 +9,31 @@ use harness_core::protocol::{SandboxId, Slots};
 use nix::sys::inotify::{AddWatchFlags, InitFlags, Inotify};
 
 use super::Server;
-use crate::ledger::Lease;
+use crate::registry::Lease;
 
-/// How many of the jobs that came `earlier` must end before one with `count` slots may run.
+/// A job's user and the number of slots that it asked for.
+type Claim = (u32, u32);
+
+/// How many of the jobs that came `earlier` must end before this one may run.
 ///
-/// Where jobs disagree on the count, the smallest holds, so none overtakes another.
-fn must_end(earlier: impl DoubleEndedIterator<Item = u32>, count: u32) -> u32 {
-    let (mut least, mut waiting, mut may_stay) = (count, 0, 0);
-    for count in earlier.rev() {
-        least = least.min(count);
-        waiting += 1;
-        if waiting < least {
-            may_stay = waiting;
+/// Where one user's jobs disagree on the count, the smallest holds, so none of them overtakes another. Another user's
+/// count binds only that user, whose jobs take no more of our slots than they can run at once.
+fn must_end(earlier: impl DoubleEndedIterator<Item = Claim>, (uid, mut slots): Claim) -> u32 {
+    // For each user, the number of jobs and their largest count.
+    let mut users = BTreeMap::<u32, (u32, u32)>::new();
+    let (mut all, mut may_stay) = (0, 0);
+    for (user, count) in earlier.rev() {
+        let (jobs, most) = users.entry(user).or_default();
+        (*jobs, *most) = (*jobs + 1, count.max(*most));
+        if user == uid {
+            slots = slots.min(count);
+        }
+        all += 1;
+        if users.values().map(|&(jobs, most)| jobs.min(most)).sum::<u32>() < slots {
+            may_stay = all;
         }
     }
-    waiting - may_stay
+    all - may_stay
 }
 
 fn earlier<'a>(
@@ -35,7 +46,8 @@ fn earlier<'a>(
 }
 
 pub fn ahead(job: &Lease, leases: &[Arc<Lease>]) -> u32 {
-    job.slots.as_ref().map_or(0, |slots| must_end(earlier(job, leases).map(|(_, it)| it.count), slots.count))
+    let earlier = earlier(job, leases).map(|(other, slots)| (other.uid, slots.count));
+    job.slots.as_ref().map_or(0, |slots| must_end(earlier, (job.uid, slots.count)))
 }
 
 impl Server {
@@ -59,7 +71,7 @@ impl Server {
     pub async fn wait_gone(self: &Arc<Self>, id: SandboxId) {
         loop {
             let change = self.next_change();
-            if !self.ledger().is_ok_and(|ledger| ledger.holds(id)) {
+            if !self.registry().is_ok_and(|registry| registry.holds(id)) {
                 return;
             }
             change.await;
@@ -68,7 +80,7 @@ impl Server {
 
     /// Completes after any change from this call on, and sometimes without one.
     fn next_change(self: &Arc<Self>) -> impl Future<Output = ()> {
-        let heard = *self.hears_others.get_or_init(|| self.config.is_some() || self.listen_to_ledger().is_ok());
+        let heard = *self.has_inotify.get_or_init(|| self.config.is_some() || self.listen_to_registry().is_ok());
         let changed = self.changed.notified();
         async move {
             // A user has only so many inotify instances.
@@ -76,9 +88,9 @@ impl Server {
         }
     }
 
-    fn listen_to_ledger(self: &Arc<Self>) -> Result<()> {
+    fn listen_to_registry(self: &Arc<Self>) -> Result<()> {
         let inotify = Inotify::init(InitFlags::IN_NONBLOCK | InitFlags::IN_CLOEXEC)?;
-        inotify.add_watch(&self.ledger()?.directory, AddWatchFlags::IN_DELETE | AddWatchFlags::IN_MOVED_TO)?;
+        inotify.add_watch(&self.registry()?.directory, AddWatchFlags::IN_DELETE | AddWatchFlags::IN_MOVED_TO)?;
         let events = crate::process::readiness(&inotify)?;
         let server = self.clone();
         tokio::spawn(async move {
@@ -97,13 +109,22 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_job_runs_once_fewer_than_its_slots_came_before_it() {
-        assert_eq!([0, 1, 2, 5].map(|earlier| must_end(vec![2; earlier].into_iter(), 2)), [0, 0, 1, 4]);
+    fn a_job_runs_once_fewer_than_its_slots_came_before_it_whoever_they_belong_to() {
+        for users in [1, 2, 5] {
+            let ahead = [0, 1, 2, 5].map(|earlier| must_end((0..earlier).map(|job| (job % users, 2)), (0, 2)));
+            assert_eq!(ahead, [0, 0, 1, 4]);
+        }
     }
 
     #[test]
-    fn a_job_with_more_slots_does_not_join_one_that_asked_to_be_alone() {
-        assert_eq!(must_end([1].into_iter(), 8), 1);
-        assert_eq!(must_end([8, 1, 8].into_iter(), 8), 2);
+    fn a_job_with_more_slots_does_not_join_one_of_its_users_that_asked_to_be_alone() {
+        assert_eq!(must_end([(0, 1)].into_iter(), (0, 8)), 1);
+        assert_eq!(must_end([(0, 8), (0, 1), (0, 8)].into_iter(), (0, 8)), 2);
+    }
+
+    #[test]
+    fn a_user_who_asks_for_one_slot_takes_one_from_others_however_long_their_queue() {
+        assert_eq!(must_end([(1, 1); 9].into_iter(), (0, 2)), 0);
+        assert_eq!(must_end([(1, 1), (1, 1), (0, 2)].into_iter(), (0, 2)), 2);
     }
 }

@@ -27,7 +27,7 @@ fn another_protocol_version_is_told_ours_and_served_nothing() {
     let service = Service::start("");
     let mut client = service.raw();
     assert_eq!(client.call(&Request::Hello { version: VERSION + 1 }), Response::Hello { version: VERSION });
-    assert!(matches!(client.call(&Request::List), Response::Refused { .. }));
+    assert!(matches!(client.call(&Request::List { project: None }), Response::Refused { .. }));
 }
 
 #[test]

@@ -38,7 +38,8 @@ fn act_if_job() {
 
 impl Job {
     fn start(service: &Service, label: &str, group: &str, count: u32) -> Self {
-        let spec = JobSpec { label: label.into(), owner: None, slots: Some(Slots { group: group.into(), count }) };
+        let spec =
+            JobSpec { label: label.into(), slots: Some(Slots { group: group.into(), count }), ..JobSpec::default() };
         let mut copy = Command::new(std::env::current_exe().unwrap());
         copy.args(["--exact", "--nocapture", std::thread::current().name().unwrap()]);
         copy.env("JOB", serde_json::to_string(&spec).unwrap()).env("JOB_SOCKET", service.socket());
@@ -108,7 +109,7 @@ fn a_release_kills_the_leftovers_and_spares_the_owner() {
     let mut job = Job::start(&service, "a", "ci", 1);
     job.order("spawn");
     let id = daemon.list().unwrap().last().unwrap().id;
-    assert_eq!(daemon.processes(id).unwrap().len(), 1);
+    assert_eq!(daemon.processes(id).unwrap().killed.len(), 1);
     until("the leftover's death", || job.order("release") == "0");
     assert!(queue(&service).is_empty());
 }

@@ -115,6 +115,16 @@ fn caps_count_all_of_a_users_sandboxes() {
     second.create(spec(2, 60)).unwrap();
 }
 
+#[test]
+fn each_copy_counts_as_a_sandbox() {
+    let service = Service::start("[per_user]\nsandboxes = 4");
+    let daemon = service.client();
+    let with_copies = |copies| daemon.create(SandboxSpec { copies, ..SandboxSpec::default() });
+    with_copies(2).unwrap();
+    assert!(with_copies(1).unwrap_err().to_string().contains("per_user.sandboxes = 4"));
+    with_copies(0).unwrap();
+}
+
 fn stalled(daemon: &Daemon) -> Option<(Sandbox, Waiting)> {
     let (sandbox, mut spinner) = (sandbox(daemon, SandboxSpec::default())?, Waiting::to_run(SPIN));
     daemon.place(sandbox.id, &[spinner.as_a(Role::Command)]).unwrap();

@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use anyhow::Result;
+use harness_core::protocol::Leftovers;
 use harness_core::record::RunKind;
 
 use super::queue::Ticket;
@@ -42,7 +43,7 @@ pub fn run(args: Args) -> Result<i32> {
     });
     let program = Path::new(&args.options.command[0]).file_name().unwrap_or_default().display();
     let owner = std::process::id() as i32;
-    let (daemon, job) = args.ticket.take(None, &format!("{program} (pid {owner})"))?;
+    let (daemon, job) = args.ticket.take(None, &format!("{program} (pid {owner})"), Leftovers::KillAll)?;
     args.ticket.wait(&daemon, &job, || false)?;
     drop(queued);
 

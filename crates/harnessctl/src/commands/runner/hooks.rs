@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Context, Result};
+use harness_core::protocol::Leftovers;
 use harness_host::process;
 use harnessd::client::Daemon;
 
@@ -37,6 +38,27 @@ pub struct Started {
     ticket: Ticket,
     #[command(flatten)]
     record: Record,
+    /// What to kill when the job ends
+    #[arg(long, value_enum, value_name = "WHICH", default_value = "tracked", ignore_case = true)]
+    kill_leftovers: KillLeftovers,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum KillLeftovers {
+    /// What the runner would: on GitHub, processes with the job's RUNNER_TRACKING_ID; elsewhere, none
+    Tracked,
+    /// Every process that the job started
+    All,
+}
+
+impl KillLeftovers {
+    fn rule(self) -> Leftovers {
+        match (self, std::env::var("RUNNER_TRACKING_ID")) {
+            (Self::All, _) => Leftovers::KillAll,
+            (Self::Tracked, Ok(id)) if !id.is_empty() => Leftovers::KillMarked(format!("RUNNER_TRACKING_ID={id}")),
+            (Self::Tracked, _) => Leftovers::Keep,
+        }
+    }
 }
 
 #[derive(clap::Args)]
@@ -50,9 +72,13 @@ pub struct Completed {
 
 pub fn started(args: &Started) -> Result<i32> {
     let owner = args.owner.pid()?;
-    let (daemon, job) = args.ticket.take(Some(owner), &format!("the job of process {owner}"))?;
+    let (daemon, job) =
+        args.ticket.take(Some(owner), &format!("the job of process {owner}"), args.kill_leftovers.rule())?;
     // The runner does not interrupt a hook for a cancellation, so the job would wait until its worker is killed.
     let mut worker = Log::of(owner);
+    if log::on_github() && !worker.is_found() {
+        log::line("the runner's log is not in `_diag`, so a cancellation or a failed step will go unnoticed");
+    }
     if !args.ticket.wait(&daemon, &job, || worker.state().status == Status::Cancelled)? {
         log::line("the job was cancelled, and has left the queue");
         return daemon.release(job.id).map(|()| 0);
@@ -83,12 +109,17 @@ pub fn completed(args: &Completed) -> Result<i32> {
     if handover.is_none() && job.ahead == 0 {
         log::line("the machine's load is unknown, because the process that watched it is gone");
     }
-    let mut left = daemon.processes(job.id)?;
-    left.retain(|pid| handover.as_ref().is_none_or(|watcher| watcher.pid != *pid));
-    let names = names(&left);
+    let left = daemon.processes(job.id)?;
+    let [killed, kept] = [left.killed, left.kept].map(|mut pids| {
+        pids.retain(|pid| handover.as_ref().is_none_or(|watcher| watcher.pid != *pid));
+        names(&pids)
+    });
     daemon.release(job.id)?;
-    if !names.is_empty() {
-        log::line(&format!("killed what the job left behind: {names}"));
+    if !killed.is_empty() {
+        log::line(&format!("killed what the job left behind: {killed}"));
+    }
+    if !kept.is_empty() {
+        log::line(&format!("left running, as the runner would: {kept}"));
     }
     Ok(0)
 }

@@ -11,7 +11,7 @@ const LARGEST_SUMMARY: u64 = 1 << 20;
 /// GitHub allows 4,096 UTF-16 units, and a character may take two.
 const LONGEST_ANNOTATION: usize = 2000;
 
-fn on_github() -> bool {
+pub fn on_github() -> bool {
     std::env::var_os("GITHUB_ACTIONS").is_some_and(|value| value == "true")
 }
 

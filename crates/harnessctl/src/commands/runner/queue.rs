@@ -3,9 +3,9 @@
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use harness_core::protocol::{JobSpec, Sandbox, Slots};
+use harness_core::protocol::{JobSpec, Leftovers, Sandbox, Slots};
 use harness_core::units::short_ms;
-use harnessd::client::Daemon;
+use harnessd::client::{Daemon, ci_project, service_socket};
 
 use super::log;
 
@@ -29,10 +29,14 @@ pub struct Ticket {
 
 impl Ticket {
     /// Makes a job of `owner`, or of this process, and puts it in the queue.
-    pub fn take(&self, owner: Option<i32>, nameless: &str) -> Result<(Daemon, Sandbox)> {
+    pub fn take(&self, owner: Option<i32>, nameless: &str, leftovers: Leftovers) -> Result<(Daemon, Sandbox)> {
         let label = self.label.clone().or_else(name_on_ci).unwrap_or_else(|| nameless.to_owned());
         let slots = self.slots.map(|count| Slots { group: self.group.clone(), count });
-        Daemon::start_job(JobSpec { label, owner, slots })
+        let (daemon, job) = Daemon::start_job(JobSpec { label, owner, slots, project: ci_project(), leftovers })?;
+        if self.slots.is_some() && !daemon.is_service() && service_socket().is_some_and(|socket| socket.exists()) {
+            log::warning("this user may not use the service, so other users' jobs do not count; see `harnessctl doctor`");
+        }
+        Ok((daemon, job))
     }
 
     /// Returns true when it is the job's turn, or false as soon as it is `cancelled`.

@@ -9,6 +9,7 @@ use std::sync::mpsc::{RecvTimeoutError, channel};
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
+use clap::builder::{PathBufValueParser, TypedValueParser};
 use harness_core::protocol::{Member, Role};
 use harness_host::process::{self, Tree};
 use harness_record::format;
@@ -28,8 +29,12 @@ const GRACE: Duration = Duration::from_secs(2);
 #[derive(clap::Args, Clone, Default, Serialize, Deserialize)]
 pub struct Record {
     /// Add what the machine does to the command to this file, for `profiles learn`
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, value_name = "FILE", value_parser = PathBufValueParser::new().try_map(not_standard_output))]
     record: Option<PathBuf>,
+}
+
+fn not_standard_output(path: PathBuf) -> Result<PathBuf, &'static str> {
+    if path == Path::new("-") { Err("standard output is the command's; name a file, or ./- for that name") } else { Ok(path) }
 }
 
 /// The file to record in, if any.

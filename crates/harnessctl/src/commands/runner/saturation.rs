@@ -11,6 +11,8 @@ use super::monitor::{History, Moment};
 /// A spell this long can break a test, however long the job is.
 const TELLING_SECONDS: f64 = 5.0;
 const MOST_JOBS: usize = 8;
+/// Docker starts a job's containers outside the job's cgroup, so the rest of the CPU time may well be this job's.
+const UNATTRIBUTED: &str = "unknown (containers of this or any job, or other programs)";
 
 pub struct Verdict {
     pub saturated: bool,
@@ -89,7 +91,7 @@ fn users(history: &History, moments: &[&Moment]) -> Vec<String> {
         count => (count > MOST_JOBS).then(|| format!("and {} more jobs", count - MOST_JOBS)),
     });
     lines.extend(own.map(|own| share(own, "this job")));
-    lines.extend(own.and(in_jobs).map(|in_jobs| share((busy - in_jobs).max(0.0), "outside any job")));
+    lines.extend(own.and(in_jobs).map(|in_jobs| share((busy - in_jobs).max(0.0), UNATTRIBUTED)));
     lines
 }
 
@@ -122,7 +124,7 @@ mod tests {
         );
         assert_eq!(
             verdict.users,
-            ["3.0 of 4 CPUs: build", "0.5 of 4 CPUs: this job", "0.5 of 4 CPUs: outside any job"]
+            ["3.0 of 4 CPUs: build", "0.5 of 4 CPUs: this job", &format!("0.5 of 4 CPUs: {UNATTRIBUTED}")]
         );
     }
 

@@ -3,11 +3,14 @@
 //! It tells a hook nothing about the job's status. Its diagnostic log does, and is flushed at every line.
 
 use std::fs::{self, File};
-use std::io::{BufRead, BufReader};
+use std::io::{BufRead, BufReader, Read};
 use std::ops::RangeInclusive;
 use std::time::UNIX_EPOCH;
 
 use harness_host::process::lineage;
+
+/// A longer line of the log is read in pieces. Those that tell the status are short.
+const LONGEST_LINE: usize = 64 << 10;
 
 /// The nearest among our ancestors, so that a hook may be called from another script.
 pub fn find() -> Option<i32> {
@@ -77,11 +80,18 @@ impl Log {
         Self { file: file.map(BufReader::new), line: Vec::new(), state: State::default() }
     }
 
+    pub fn is_found(&self) -> bool {
+        self.file.is_some()
+    }
+
     /// As far as the worker has written.
     pub fn state(&mut self) -> &State {
-        while self.file.as_mut().is_some_and(|file| file.read_until(b'\n', &mut self.line).is_ok())
-            && self.line.ends_with(b"\n")
-        {
+        while let Some(file) = &mut self.file {
+            let room = LONGEST_LINE - self.line.len();
+            let read = file.take(room as u64).read_until(b'\n', &mut self.line);
+            if read.is_err() || !(self.line.ends_with(b"\n") || self.line.len() == LONGEST_LINE) {
+                break;
+            }
             self.state.take(&String::from_utf8_lossy(&std::mem::take(&mut self.line)));
         }
         &self.state

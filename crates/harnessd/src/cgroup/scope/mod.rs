@@ -3,137 +3,151 @@
 //! A v2 cgroup that holds processes cannot give its children controllers, and a
 //! caller's cgroup holds at least its shell. So the caller moves to
 //! `SCOPE/harness-home/main`, and its sandboxes go beside `main`.
+//!
+//! Everything here blocks.
 
-mod carried;
+mod inherited;
+mod route;
 mod systemd;
+mod unit;
 
 use std::collections::HashMap;
 use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::{Command, Stdio};
+use std::sync::Mutex;
+use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use nix::unistd::{User, geteuid};
+use harness_core::lock;
+use nix::unistd::geteuid;
 
-use self::carried::Carried;
+use self::inherited::Inherited;
+use self::route::Route;
 use self::systemd::Manager;
-use super::host::{Obstacle, Seat, USE_THE_SERVICE};
+use self::unit::{Lifetime, Unit};
+use super::host::{Membership, Obstacle, Shortfall};
 use super::{Cgroup, LEAF, PREFIX};
 use crate::process::{Affinity, Peer, Process};
-use crate::server::blocking;
 
-/// The scopes that the service has made, by user and by the cgroup that the user came from.
-/// Sharing them keeps many clients from each getting a copy of the same limits.
+/// The scopes that the service has made for one user, by the cgroup that the user came from, each with the unit that it
+/// stands in for. Sharing them keeps many clients from each getting a copy of the same limits.
 #[derive(Default)]
-pub struct Scopes(tokio::sync::Mutex<HashMap<(u32, Cgroup), Cgroup>>);
+pub struct Scopes(Mutex<HashMap<Cgroup, (Cgroup, Option<Unit>)>>);
 
 fn home(parent: &Cgroup) -> Cgroup {
     parent.child(format!("{PREFIX}home"))
 }
 
-/// The process's seat on a host that has only v2.
-fn unified_seat(pid: i32) -> Option<Seat> {
-    <[Seat; 1]>::try_from(Seat::all(pid)).ok().map(|[seat]| seat).filter(|seat| seat.v2)
+/// The process's cgroup on a host that has only v2.
+fn unified_membership(pid: i32) -> Option<Membership> {
+    <[Membership; 1]>::try_from(Membership::all(pid)).ok().map(|[only]| only).filter(|only| only.v2)
 }
 
 impl Scopes {
-    /// Does nothing where that is needless or hopeless.
+    /// Moves the process to where its sandboxes can have controllers, unless that is needless or hopeless.
     /// A private daemon moves along with the process, and so does its `client`.
-    pub async fn settle(&self, process: &Process, client: &Peer, private: bool) -> Result<(), Obstacle> {
-        let seat = unified_seat(process.pid).filter(|seat| !seat.read_only && seat.ours_above().is_empty());
-        let Some(seat) = seat.filter(|_| !crate::cgroups_are_off() && process.is_alive()) else { return Ok(()) };
-        let refused = |error| Obstacle::refusal(&error);
-        let _affinity = Affinity::of(process.pid);
-        if !Path::new("/run/systemd/system").exists() {
-            return if seat.is_writable() { take_over(&seat.cgroup).map_err(refused) } else { Ok(()) };
-        }
-        if !private && geteuid().is_root() {
-            return match imposed_limit(&seat, client.uid).await.map_err(refused)? {
-                None => self.share(process, client.uid, &seat).await.map_err(refused),
-                Some(_) if is_delegated(&seat, client.uid) => {
-                    blocking(move || take_over(&seat.cgroup)).await.map_err(refused)
-                }
-                Some(limit) => Err(Obstacle::new(
-                    format!("{} limits the caller, and a sandbox outside would get as much again", limit.display()),
-                    "put that limit on the unit's slice, or give a system unit `Delegate=yes`",
-                )),
-            };
-        }
-        match Manager::connect().await {
-            Ok(manager) => {
-                let mut pids = vec![process.pid, client.process.pid];
-                pids.extend(private.then(|| std::process::id() as i32));
-                pids.dedup();
-                new_scope(&manager, &seat, &pids, false).await.map(drop).map_err(refused)
+    pub fn settle(&self, process: &Process, client: &Peer, private: bool) -> Result<(), Shortfall> {
+        let from = unified_membership(process.pid).filter(|from| !from.read_only);
+        let Some(mut from) = from.filter(|_| !crate::cgroups_are_off() && process.is_alive()) else { return Ok(()) };
+        let refused = |error| Shortfall::NoControllers(Obstacle::refusal(&error));
+        let has_systemd = Path::new("/run/systemd/system").exists();
+        let shared = !private && geteuid().is_root();
+        let choose_route = |from: &Membership| match geteuid().is_root() {
+            true => route::as_root(from, client.uid, shared),
+            false => route::as_user(from),
+        };
+
+        // A process in a sandbox never leaves it. If that has no controllers, say why the enclosing run got none.
+        if let Some(outermost) = from.own_ancestors().first() {
+            if !has_systemd || !outermost.controllers("cgroup.controllers").is_empty() {
+                return Ok(());
             }
-            Err(_) if is_delegated(&seat, geteuid().as_raw()) => take_over(&seat.cgroup).map_err(refused),
-            Err(error) => Err(no_bus(&error)),
+            from.cgroup = outermost.ancestors().nth(1).unwrap_or(from.cgroup);
+            return if let Ok(Route::Stay(shortfall)) = choose_route(&from) { Err(shortfall) } else { Ok(()) };
         }
+
+        let _affinity = Affinity::of(process.pid);
+        if !has_systemd {
+            return if from.is_writable() { take_over(&from.cgroup).map_err(refused) } else { Ok(()) };
+        }
+        let mut pids = vec![process.pid, client.process.pid];
+        pids.dedup();
+        let moved = match choose_route(&from).map_err(refused)? {
+            Route::Stay(shortfall) => return Err(shortfall),
+            Route::InPlace => take_over(&from.cgroup),
+            Route::Scope(manager, unit) if shared => self.join_shared(manager, process, &from, unit),
+            Route::Scope(manager, unit) => {
+                pids.extend(private.then(|| std::process::id() as i32));
+                new_scope(manager, &from, unit.as_ref(), &pids, Limits::BestEffort).map(drop)
+            }
+            Route::FromSession(manager) => new_scope(manager, &from, None, &pids, Limits::BestEffort).map(drop),
+        };
+        moved.map_err(refused)
     }
 
-    async fn share(&self, process: &Process, uid: u32, seat: &Seat) -> Result<()> {
-        let mut scopes = self.0.lock().await;
-        scopes.retain(|_, scope| scope.0.exists());
-        let key = (uid, seat.cgroup.clone());
-        if let Some(scope) = scopes.get(&key) {
-            let (leaf, before) = (home(scope).child(LEAF), home(scope).occupants());
-            let joined = !before.is_empty()
-                && Carried::from(&seat.cgroup).apply(&home(scope)).is_ok()
-                && join(&leaf, process, seat).await.is_ok();
+    fn join_shared(&self, manager: Manager, process: &Process, from: &Membership, unit: Option<Unit>) -> Result<()> {
+        let join = |scope: &Cgroup| home(scope).child(LEAF).admit_held(process, &from.cgroup);
+        let mut scopes = lock(&self.0);
+        scopes.retain(|_, (scope, _)| scope.0.exists());
+        if let Some((scope, _)) = scopes.get(&from.cgroup).filter(|(_, made_for)| *made_for == unit) {
+            let before = home(scope).all_pids();
+            let joined =
+                !before.is_empty() && Inherited::from(&from.cgroup).apply(&home(scope)).is_ok() && join(scope).is_ok();
             // systemd removes a scope that was empty even for an instant.
-            if joined && home(scope).occupants().iter().any(|pid| before.contains(pid)) {
+            if joined && home(scope).all_pids().iter().any(|pid| before.contains(pid)) {
                 return Ok(());
             }
         }
         // A scope needs a process to start. With one of our own, no client is inside before the limits are.
         let mut anchor = Command::new("/proc/self/exe").arg("--anchor").stdin(Stdio::piped()).spawn()?;
-        let joined = async {
-            let scope = new_scope(&Manager::connect().await?, seat, &[anchor.id() as i32], true).await?;
-            join(&home(&scope).child(LEAF), process, seat).await.map(|()| scope)
-        };
-        let joined = joined.await;
+        let scope = new_scope(manager, from, unit.as_ref(), &[anchor.id() as i32], Limits::Required);
+        let joined = scope.and_then(|scope| join(&scope).map(|()| scope));
         let _ = anchor.kill();
         // It shares the client's limits, so its death may take a while.
         tokio::task::spawn_blocking(move || anchor.wait());
-        scopes.insert(key, joined?);
+        scopes.insert(from.cgroup.clone(), (joined?, unit));
         Ok(())
     }
 }
 
-/// Outside the user's own manager, only `Delegate=yes` makes a user the owner of a cgroup.
-fn is_delegated(seat: &Seat, uid: u32) -> bool {
-    uid != 0 && !seat.path.contains("/user@") && seat.cgroup.0.metadata().is_ok_and(|folder| folder.uid() == uid)
+/// Whether the limits of the cgroup that a process leaves must all follow it.
+#[derive(PartialEq)]
+enum Limits {
+    Required,
+    /// A user's scope lacks some controllers, and a user could leave those limits with `systemd-run` anyway.
+    BestEffort,
 }
 
-/// A limit that an administrator put on the user's unit. systemd's default for processes is none.
-async fn imposed_limit(seat: &Seat, uid: u32) -> Result<Option<PathBuf>> {
-    let mut limits = Carried::from(&seat.cgroup).allowances(uid);
-    if limits.iter().any(|(path, _)| path.ends_with("pids.max")) {
-        let default = Manager::connect().await?.default_tasks_max().await?.to_string();
-        limits.retain(|(path, value)| !(path.ends_with("pids.max") && *value == default));
-    }
-    Ok(limits.pop().map(|(path, _)| path))
-}
-
-async fn join(leaf: &Cgroup, process: &Process, from: &Seat) -> Result<()> {
-    let (leaf, process, from) = (leaf.clone(), process.try_clone()?, from.cgroup.clone());
-    blocking(move || leaf.admit_held(&process, &from)).await
-}
-
-/// Moves `pids` from `seat` to a new scope. With `strict`, every limit of `seat` follows or the call fails.
-async fn new_scope(manager: &Manager, seat: &Seat, pids: &[i32], strict: bool) -> Result<Cgroup> {
+/// Moves `pids` to a new scope, and repeats there the limits of the cgroup that they come from.
+fn new_scope(manager: Manager, from: &Membership, unit: Option<&Unit>, pids: &[i32], limits: Limits) -> Result<Cgroup> {
     // Read now: the cgroup disappears if these were its last processes.
-    let carried = Carried::from(&seat.cgroup);
-    let name = manager.start_scope(&seat.path, pids, strict).await?;
-    let scope = unified_seat(pids[0]).map(|seat| seat.cgroup).filter(|cgroup| cgroup.name() == name);
+    let inherited = Inherited::from(&from.cgroup);
+    let name = manager.start_scope(&from.path, unit, pids)?;
+    let scope = unified_membership(pids[0]).map(|now| now.cgroup).filter(|cgroup| cgroup.name() == name);
     let scope = scope.with_context(|| format!("systemd did not move process {} to {name}", pids[0]))?;
-    blocking(move || {
-        take_over(&scope)?;
-        // A user's scope lacks some controllers, and a user could leave those limits with `systemd-run` anyway.
-        carried.apply(&home(&scope)).or_else(|error| if strict { Err(error) } else { Ok(()) })?;
-        Ok(scope)
-    })
-    .await
+    take_over(&scope)?;
+    inherited.apply(&home(&scope)).or_else(|error| if limits == Limits::Required { Err(error) } else { Ok(()) })?;
+    if let Some(unit) = unit.filter(|unit| unit.lifetime == Lifetime::MainProcess)
+        && let Some(of_unit) = from.cgroup.ancestors().find(|cgroup| cgroup.name() == unit.name)
+    {
+        tokio::spawn(stop_on_restart(manager, of_unit, scope.clone()));
+    }
+    Ok(scope)
+}
+
+/// A scope cannot be restarted, so systemd 252 does not pass its unit's restart on to it. A restart shows in the
+/// unit's cgroup, which is removed and made anew.
+async fn stop_on_restart(manager: Manager, unit: Cgroup, scope: Cgroup) {
+    let inode = || unit.0.metadata().ok().map(|folder| folder.ino());
+    let before = inode();
+    while scope.0.exists() {
+        if inode() != before {
+            tokio::task::spawn_blocking(move || manager.stop_unit(scope.name()));
+            return;
+        }
+        tokio::time::sleep(Duration::from_secs(1)).await;
+    }
 }
 
 /// Moves the processes of a cgroup that is ours to manage into a leaf, and enables its controllers.
@@ -156,15 +170,4 @@ fn take_over(cgroup: &Cgroup) -> Result<()> {
     ensure!(cgroup.pids().is_empty(), "cannot move the processes of {cgroup} to {leaf}");
     cgroup.enable(&controllers)?;
     home.enable(&controllers)
-}
-
-fn no_bus(error: &anyhow::Error) -> Obstacle {
-    if geteuid().is_root() {
-        return Obstacle::new(format!("there is no system bus ({error:#})"), "run `systemctl start dbus`");
-    }
-    let user = User::from_uid(geteuid()).ok().flatten().map_or_else(|| geteuid().to_string(), |user| user.name);
-    Obstacle::new(
-        format!("there is no user bus, as under a service account or `su` ({error:#})"),
-        format!("run `sudo loginctl enable-linger {user}` (Debian also needs dbus-user-session), or {USE_THE_SERVICE}"),
-    )
 }

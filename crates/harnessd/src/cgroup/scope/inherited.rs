@@ -15,9 +15,9 @@ const OTHERS: [&str; 4] = ["cpu.max", "io.max", "cpuset.cpus", "cpuset.mems"];
 type Files = BTreeMap<&'static str, String>;
 
 /// The limit files of a cgroup and of each one above it, nearest first.
-pub struct Carried(Vec<(Cgroup, Files)>);
+pub struct Inherited(Vec<(Cgroup, Files)>);
 
-impl Carried {
+impl Inherited {
     pub fn from(origin: &Cgroup) -> Self {
         let files = |cgroup: &Cgroup| {
             CEILINGS.into_iter().chain(OTHERS).filter_map(|it| Some((it, cgroup.read(it)?))).collect()
@@ -26,17 +26,17 @@ impl Carried {
     }
 
     /// The limits below the slices that `uid` could not lift, and that a copy would double, with their values.
-    pub fn allowances(&self, uid: u32) -> Vec<(PathBuf, String)> {
+    pub fn imposed(&self, uid: u32) -> Vec<(PathBuf, String)> {
         // The root cgroup has no type.
         let is_in_unit = |it: &Cgroup| it.ancestors().any(|up| up.has("cgroup.type") && !up.name().ends_with(".slice"));
-        let mut allowances = Vec::new();
+        let mut imposed = Vec::new();
         for (cgroup, files) in self.0.iter().filter(|(cgroup, _)| is_in_unit(cgroup)) {
             let sums =
                 tightest(&[files]).into_iter().filter(|(file, value)| !file.starts_with("cpuset") && value != "0");
-            allowances.extend(sums.map(|(file, value)| (cgroup.0.join(file), value)));
+            imposed.extend(sums.map(|(file, value)| (cgroup.0.join(file), value)));
         }
-        allowances.retain(|(path, _)| path.metadata().is_ok_and(|file| file.uid() != uid));
-        allowances
+        imposed.retain(|(path, _)| path.metadata().is_ok_and(|file| file.uid() != uid));
+        imposed
     }
 
     /// Sets all that it can, and returns the first failure.

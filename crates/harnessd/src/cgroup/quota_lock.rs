@@ -28,7 +28,7 @@ pub fn make(branch: &Branch) -> Result<()> {
 }
 
 /// Keeps nested runs from writing a quota.
-pub fn shut(branch: &Branch) -> Result<Held> {
+pub fn exclusive(branch: &Branch) -> Result<Held> {
     let path = lock_of(&branch.stall());
     let file = File::open(&path).with_context(|| format!("cannot open {}", path.display()))?;
     let held = Flock::lock(file, FlockArg::LockExclusiveNonblock).ok();
@@ -36,18 +36,18 @@ pub fn shut(branch: &Branch) -> Result<Held> {
 }
 
 /// Keeps the enclosing runs from stalling, unless one is stalled now.
-pub fn pass(branch: &Branch) -> Result<Held> {
+pub fn shared(branch: &Branch) -> Result<Held> {
     let stalls = branch.top.ancestors().filter(|cgroup| cgroup.name() == "stall");
     let files = stalls.filter_map(|stall| File::open(lock_of(&stall)).ok());
     let held: Option<Held> = files.map(|file| Flock::lock(file, FlockArg::LockSharedNonblock).ok()).collect();
     held.context("a run that encloses this one was stalling it")
 }
 
-/// [`pass`], once the enclosing runs' stalls have ended. Blocks.
-pub fn wait_to_pass(branch: &Branch, patience: Duration) -> Result<Held> {
+/// [`shared`], once the enclosing runs' stalls have ended. Blocks.
+pub fn wait_for_shared(branch: &Branch, patience: Duration) -> Result<Held> {
     let started = Instant::now();
     loop {
-        match pass(branch) {
+        match shared(branch) {
             Err(_) if started.elapsed() < patience => std::thread::sleep(Duration::from_millis(1)),
             outcome => return outcome,
         }

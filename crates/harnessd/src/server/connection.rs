@@ -10,11 +10,11 @@ use tokio::time::timeout;
 
 const LARGEST_REQUEST: u64 = 64 << 10;
 /// For a greeting, for the rest of a request that has begun, and for a response to be taken.
-const PATIENCE: Duration = Duration::from_secs(10);
+const TIMEOUT: Duration = Duration::from_secs(10);
 /// Stalls 1 ms apart need a fifth of this.
 const MOST_A_SECOND: u32 = 5000;
 
-pub struct Wire {
+pub struct Connection {
     stream: BufReader<UnixStream>,
     /// A private daemon waits for its client however long that is suspended, and at any rate.
     guarded: bool,
@@ -22,7 +22,7 @@ pub struct Wire {
     second: (Instant, u32),
 }
 
-impl Wire {
+impl Connection {
     pub fn new(stream: UnixStream, guarded: bool) -> Self {
         Self { stream: BufReader::with_capacity(1024, stream), guarded, greeted: false, second: (Instant::now(), 0) }
     }
@@ -34,7 +34,7 @@ impl Wire {
         }
         let mut line = Vec::new();
         let mut limited = (&mut self.stream).take(LARGEST_REQUEST);
-        timeout(PATIENCE, limited.read_until(b'\n', &mut line))
+        timeout(TIMEOUT, limited.read_until(b'\n', &mut line))
             .await
             .ok()
             .context("no whole request came within 10 s")??;
@@ -53,7 +53,7 @@ impl Wire {
     pub async fn respond(&mut self, response: &Response) -> Result<()> {
         let mut line = serde_json::to_vec(response)?;
         line.push(b'\n');
-        Ok(timeout(PATIENCE, self.stream.write_all(&line)).await.ok().context("the client takes no responses")??)
+        Ok(timeout(TIMEOUT, self.stream.write_all(&line)).await.ok().context("the client takes no responses")??)
     }
 
     /// Completes when the client hangs up, and never if it sends more instead.
