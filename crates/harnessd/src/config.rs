@@ -37,8 +37,7 @@ pub struct PerUser {
 
 impl Default for PerUser {
     fn default() -> Self {
-        let memory =
-            nix::sys::sysinfo::sysinfo().map_or(Bytes::mib(1024), |info| Bytes((info.ram_total() / 2) >> 20 << 20));
+        let memory = Bytes::mib(harness_host::machine::memory_bytes().map_or(1024, |bytes| (bytes / 2) >> 20));
         Self { connections: 512, sandboxes: 512, neighbours: 1024, memory }
     }
 }

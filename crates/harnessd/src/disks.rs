@@ -68,8 +68,12 @@ fn entries(directory: &Path) -> Vec<PathBuf> {
 /// kernel threads, and a limit on the disk below does not see whose they are.
 fn whole_disk(device: &Path) -> Option<Disk> {
     let device = if device.join("partition").exists() { device.parent()? } else { device };
-    let number = fs::read_to_string(device.join("dev")).ok()?;
-    let (major, minor) = number.trim().split_once(':')?;
+    parse_number(fs::read_to_string(device.join("dev")).ok()?.trim())
+}
+
+/// From `MAJOR:MINOR`.
+pub(crate) fn parse_number(text: &str) -> Option<Disk> {
+    let (major, minor) = text.split_once(':')?;
     Some(Disk { major: major.parse().ok()?, minor: minor.parse().ok()? })
 }
 

@@ -5,15 +5,13 @@ use std::path::PathBuf;
 use std::time::Instant;
 
 use harness_core::protocol::Disk;
-use harness_host::{cores, pressure_usec};
-use procfs::{Current, Meminfo};
+use harness_host::{cores, machine, pressure_usec};
 
 use super::{growth, numbers, ticks_to_usec};
 use crate::format::{DiskLoad, Load, Machine};
 
 pub fn size() -> Machine {
-    let memory_bytes = Meminfo::current().ok().map(|memory| memory.mem_total);
-    Machine { cores: cores::allowed().map_or(1, |cores| cores.len()) as u32, memory_bytes }
+    Machine { cores: machine::cores(), memory_bytes: machine::memory_bytes() }
 }
 
 pub struct Meter {

@@ -3,18 +3,27 @@
 use std::fs::read_to_string;
 use std::path::{Path, PathBuf};
 
-use super::{growth, numbers};
+use cgroups_rs::fs::Controllers;
+use cgroups_rs::fs::cpu::CpuController;
+use cgroups_rs::fs::hierarchies::{UNIFIED_MOUNTPOINT, V1};
+
+use super::growth;
 use crate::format::Throttling;
 
+/// Microseconds of CPU time, and the period in which they may be used.
+type Quota = (u64, u64);
+
 pub struct Meter {
-    cgroup: PathBuf,
-    quota: (u64, u64),
+    cgroup: CpuController,
+    quota: Quota,
     counters: Option<[u64; 2]>,
 }
 
 impl Meter {
     pub fn start() -> Option<Self> {
-        let (cgroup, quota) = tightest(Path::new("/sys/fs/cgroup"), &read_to_string("/proc/self/cgroup").ok()?)?;
+        let v1 = V1::new().get_mount_point(Controllers::Cpu).map(|(mount, _)| mount);
+        let (mount, v2) = v1.map_or((UNIFIED_MOUNTPOINT.into(), true), |mount| (mount, false));
+        let (cgroup, quota) = tightest(&mount, v2, &read_to_string("/proc/self/cgroup").ok()?)?;
         Some(Self { counters: counters(&cgroup), cgroup, quota })
     }
 
@@ -24,28 +33,24 @@ impl Meter {
     }
 }
 
-/// A container may show its own cgroup at the top of the mount, so every level up to there is tried.
-fn tightest(mounts: &Path, memberships: &str) -> Option<(PathBuf, (u64, u64))> {
-    let places = memberships.lines().filter_map(|line| match line.split_once(':')?.1.split_once(":/")? {
-        ("", path) => Some((mounts.to_owned(), path)),
-        (controllers, path) => controllers.split(',').any(|name| name == "cpu").then(|| (mounts.join("cpu"), path)),
-    });
-    let levels = places.flat_map(|(top, path)| Path::new(path).ancestors().map(move |level| top.join(level)));
+/// `memberships` is the text of `/proc/self/cgroup`. A container may show its own cgroup at the top of the mount, so
+/// every level up to there is tried.
+fn tightest(mount: &Path, v2: bool, memberships: &str) -> Option<(CpuController, Quota)> {
+    let wanted = if v2 { "" } else { "cpu" };
+    let mut entries = memberships.lines().filter_map(|line| line.split_once(':')?.1.split_once(":/"));
+    let (_, path) = entries.find(|(controllers, _)| controllers.split(',').any(|name| name == wanted))?;
+    let levels = Path::new(path).ancestors().map(|level| CpuController::new(mount.join(level), PathBuf::new(), v2));
     let limited = levels.filter_map(|cgroup| quota(&cgroup).map(|quota| (cgroup, quota)));
     limited.min_by_key(|(_, (quota, period))| quota * 1000 / period)
 }
 
-fn quota(cgroup: &Path) -> Option<(u64, u64)> {
-    let files = ["cpu.max", "cpu.cfs_quota_us", "cpu.cfs_period_us"];
-    // Neither `max` nor -1 counts as a number.
-    match numbers(&files.map(|file| read_to_string(cgroup.join(file)).unwrap_or_default()).concat())[..] {
-        [quota, period] if period > 0 => Some((quota, period)),
-        _ => None,
-    }
+fn quota(cgroup: &CpuController) -> Option<Quota> {
+    // No quota reads as -1.
+    Some((cgroup.cfs_quota().ok()?.try_into().ok()?, cgroup.cfs_period().ok().filter(|&period| period > 0)?))
 }
 
-fn counters(cgroup: &Path) -> Option<[u64; 2]> {
-    let text = read_to_string(cgroup.join("cpu.stat")).ok()?;
+fn counters(cgroup: &CpuController) -> Option<[u64; 2]> {
+    let text = cgroup.cpu().stat;
     let field = |key: &str| text.lines().find_map(|line| line.strip_prefix(key)?.trim().parse::<u64>().ok());
     Some([field("nr_throttled ")?, field("throttled_usec ").or_else(|| Some(field("throttled_time ")? / 1000))?])
 }
@@ -61,7 +66,7 @@ mod tests {
             std::fs::create_dir_all(path.parent().unwrap()).unwrap();
             std::fs::write(path, text).unwrap();
         }
-        tightest(mounts.path(), memberships).map(|(_, quota)| quota)
+        tightest(mounts.path(), memberships.starts_with("0::"), memberships).map(|(_, quota)| quota)
     }
 
     #[test]
@@ -73,7 +78,7 @@ mod tests {
 
     #[test]
     fn a_v1_container_finds_its_quota_at_the_top_of_the_mount() {
-        let files = [("cpu/cpu.cfs_quota_us", "150000\n"), ("cpu/cpu.cfs_period_us", "100000\n")];
+        let files = [("cpu.cfs_quota_us", "150000\n"), ("cpu.cfs_period_us", "100000\n")];
         assert_eq!(found(&files, "4:cpuset:/x\n3:cpu,cpuacct:/docker/abc\n"), Some((150_000, 100_000)));
     }
 }

@@ -7,7 +7,6 @@ mod probes;
 mod processes;
 mod scanner;
 mod shell;
-mod sock_diag;
 mod sockets;
 
 use std::io;

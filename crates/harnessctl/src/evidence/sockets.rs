@@ -6,7 +6,7 @@ use std::fs;
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::path::Path;
 
-use super::sock_diag::{self, TcpSocket, UnixSocket};
+use harness_host::sock_diag::{self, TcpSocket, UnixSocket};
 
 /// The inodes of a process's sockets.
 pub fn held_by(pid: i32) -> impl Iterator<Item = u64> {

@@ -30,17 +30,8 @@ pub fn check(quota: Quota) -> Result<()> {
 
 fn write_quota(cgroup: &Cgroup, v2: bool, quota: Option<Quota>) -> Result<()> {
     match quota.map(microseconds) {
-        None if v2 => cgroup.write("cpu.max", "max"),
-        None => cgroup.write("cpu.cfs_quota_us", -1),
-        Some((runtime, period)) if v2 => cgroup.set("cpu.max", format_args!("{runtime} {period}")),
-        Some((runtime, period)) => {
-            if cgroup.number("cpu.cfs_period_us") != Some(period) {
-                // The old quota over the new period could exceed a parent's.
-                cgroup.write("cpu.cfs_quota_us", -1)?;
-                cgroup.set("cpu.cfs_period_us", period)?;
-            }
-            cgroup.set("cpu.cfs_quota_us", runtime)
-        }
+        None => cgroup.lift_quota(v2),
+        Some((runtime, period)) => cgroup.set_quota(v2, runtime, period),
     }
 }
 
@@ -100,8 +91,8 @@ impl Clamp {
 
 /// Makes the neighbours count as `jobs` jobs against the command's one.
 pub fn weigh_neighbours(branch: &Branch, jobs: f64) -> Result<()> {
-    let (file, default, most) = if branch.v2 { ("cpu.weight", 100.0, 10_000) } else { ("cpu.shares", 1024.0, 262_144) };
-    branch.group(Role::Neighbour).set(file, ((jobs * default).round() as u64).clamp(2, most))
+    let (default, most) = if branch.v2 { (100.0, 10_000) } else { (1024.0, 262_144) };
+    branch.group(Role::Neighbour).set_weight(branch.v2, ((jobs * default).round() as u64).clamp(2, most))
 }
 
 /// Stops members from widening their own affinity; no `cpus` means the caller's.
@@ -109,14 +100,14 @@ pub fn confine(branch: &Branch, cpus: &[usize]) -> Result<()> {
     let list = cpus.iter().map(usize::to_string).collect::<Vec<_>>().join(",");
     if branch.v2 {
         // Without it the affinity still holds.
-        let _ = branch.top.write("cpuset.cpus", list);
+        let _ = branch.top.set_cpus(true, &list);
         return Ok(());
     }
     // A v1 cpuset takes no process until it has both.
     let callers = |file| branch.origin.read(file).with_context(|| format!("cannot read {file}"));
     let (nodes, list) = (callers("cpuset.mems")?, if cpus.is_empty() { callers("cpuset.cpus")? } else { list });
     branch.top.subtree().iter().try_for_each(|cgroup| {
-        cgroup.write("cpuset.mems", &nodes)?;
-        cgroup.write("cpuset.cpus", &list)
+        cgroup.set_memory_nodes(false, &nodes)?;
+        cgroup.set_cpus(false, &list)
     })
 }

@@ -76,7 +76,7 @@ pub fn apply(tree: &Tree, host: &Host, spec: &SandboxSpec) -> Result<Vec<Unenfor
     }
     if let Some(most) = spec.pids {
         enforce(Limit::Pids, Controller::Pids, &|branch| {
-            tree.commands().try_for_each(|role| branch.group(role).set("pids.max", most)).map_err(refused)
+            tree.commands().try_for_each(|role| branch.group(role).set_pids(most)).map_err(refused)
         });
     }
     if spec.io.is_limited() && spec.disks.is_empty() {

@@ -8,6 +8,7 @@ pub mod limits;
 pub mod memory;
 mod quota_lock;
 pub mod scope;
+mod setters;
 pub mod teardown;
 pub mod tree;
 
@@ -100,10 +101,9 @@ impl Cgroup {
         written.with_context(|| format!("cannot write \"{value}\" to {}", path.display()))
     }
 
-    /// Writes a limit and reads it back.
-    fn set(&self, file: &str, value: impl Display) -> Result<()> {
+    /// Checks that the kernel kept a value that was written.
+    fn read_back(&self, file: &str, value: impl Display) -> Result<()> {
         let value = value.to_string();
-        self.write(file, &value)?;
         let kept = self.read(file).unwrap_or_default();
         ensure!(kept.lines().any(|line| line == value), "{self}/{file} holds \"{kept}\" after \"{value}\" was written");
         Ok(())

@@ -18,10 +18,7 @@ pub fn destroy(tops: &[PathBuf]) -> Result<()> {
     let (started, mut pause) = (Instant::now(), Duration::from_micros(200));
     let mut left: Vec<_> = tops.iter().cloned().map(Cgroup).collect();
     loop {
-        for top in &left {
-            // Where it exists, this also catches processes that are forking.
-            let _ = top.write("cgroup.kill", 1);
-        }
+        left.iter().for_each(Cgroup::try_kill);
         let cgroups: Vec<_> = left.iter().flat_map(Cgroup::subtree).collect();
         if cgroups.iter().filter(|cgroup| kill_members(cgroup)).count() > 0 {
             // A throttled process takes seconds to die.
@@ -50,7 +47,7 @@ fn kill_members(cgroup: &Cgroup) -> bool {
     if listed.is_empty() {
         return false;
     }
-    let _ = cgroup.write("pids.max", 0);
+    let _ = cgroup.set_pids(0);
     // In batches, to stay within the limit on open files.
     for batch in listed.chunks(128) {
         let held: Vec<_> = batch.iter().filter_map(|&pid| Process::open(pid).ok()).collect();
@@ -63,8 +60,7 @@ fn kill_members(cgroup: &Cgroup) -> bool {
 }
 
 fn unthrottle(cgroup: &Cgroup) {
-    let _ = cgroup.write("cpu.max", "max");
-    let _ = cgroup.write("cpu.cfs_quota_us", -1);
+    let _ = cgroup.lift_quota(cgroup.has("cpu.max"));
     io::clear(cgroup);
 }
 

@@ -34,7 +34,9 @@ impl Ticket {
         let slots = self.slots.map(|count| Slots { group: self.group.clone(), count });
         let (daemon, job) = Daemon::start_job(JobSpec { label, owner, slots, project: ci_project(), leftovers })?;
         if self.slots.is_some() && !daemon.is_service() && service_socket().is_some_and(|socket| socket.exists()) {
-            log::warning("this user may not use the service, so other users' jobs do not count; see `harnessctl doctor`");
+            log::warning(
+                "this user may not use the service, so other users' jobs do not count; see `harnessctl doctor`",
+            );
         }
         Ok((daemon, job))
     }

@@ -34,7 +34,11 @@ pub struct Record {
 }
 
 fn not_standard_output(path: PathBuf) -> Result<PathBuf, &'static str> {
-    if path == Path::new("-") { Err("standard output is the command's; name a file, or ./- for that name") } else { Ok(path) }
+    if path == Path::new("-") {
+        Err("standard output is the command's; name a file, or ./- for that name")
+    } else {
+        Ok(path)
+    }
 }
 
 /// The file to record in, if any.

@@ -142,7 +142,7 @@ async fn stop_on_restart(manager: Manager, unit: Cgroup, scope: Cgroup) {
     let inode = || unit.0.metadata().ok().map(|folder| folder.ino());
     let before = inode();
     while scope.0.exists() {
-        if inode() != before {
+        if inode().is_some_and(|now| Some(now) != before) {
             tokio::task::spawn_blocking(move || manager.stop_unit(scope.name()));
             return;
         }

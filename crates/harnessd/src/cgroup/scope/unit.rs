@@ -56,10 +56,10 @@ impl Unit {
     /// From all of the unit's D-Bus properties. Those that this systemd does not know are absent.
     pub fn new(name: &str, mut properties: HashMap<String, OwnedValue>) -> Self {
         let is = |key: &str, value: Value| properties.get(key).is_some_and(|found| **found == value);
-        let has_process = |key| properties.get(key).is_some_and(|pid| **pid != Value::U32(0));
+        let has_main_process = properties.get("MainPID").is_some_and(|pid| **pid != Value::U32(0));
         let lifetime = if is("KillMode", "process".into()) || is("KillMode", "none".into()) {
             Lifetime::Unbounded
-        } else if (has_process("MainPID") || has_process("ControlPID")) && !is("ExitType", "cgroup".into()) {
+        } else if has_main_process && !is("ExitType", "cgroup".into()) {
             Lifetime::MainProcess
         } else {
             Lifetime::LastProcess
