@@ -7,9 +7,9 @@ use harness_host::clock::{monotonic, thread_time};
 const SHORTEST_GAP: Duration = Duration::from_micros(500);
 
 /// Spins until the end of `time`, which uses up a clamped quota before the command can.
-/// The burner shares the command's fate, so the time for which it was kept off
+/// The burner is throttled along with the command, so the time for which it was kept off
 /// the CPU, which this returns, is the stall that was really delivered.
-/// That counts from the order, since the clamp may bite before the burner has read it.
+/// It counts from the start of `time`, since throttling may begin before this is called.
 pub fn burn(time: Range<Duration>) -> Duration {
     let (mut last, mut stalled) = (time.start, Duration::ZERO);
     while last < time.end {

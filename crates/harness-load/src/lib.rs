@@ -1,4 +1,4 @@
-//! The work that competes with a command: neighbours, and the burner that makes stalls bite.
+//! The work that competes with a command: neighbours, and the burner that uses up its CPU quota in a stall.
 
 mod burner;
 mod bursts;

@@ -1,4 +1,4 @@
-//! The processes that run neighbours and the burner. Each waits for an order, by which time it is in the sandbox.
+//! The processes that run neighbours and the burner. Each waits for a request, by which time it is in the sandbox.
 
 use std::io::{self, BufReader};
 use std::os::unix::fs::MetadataExt;
@@ -20,7 +20,7 @@ use crate::procs;
 pub const ENTRY: &str = "__load";
 
 #[derive(Serialize, Deserialize)]
-enum Order {
+enum Request {
     Compete { neighbour: Neighbour, seed: u64, cpus: Vec<usize> },
     Burn(std::ops::Range<Duration>),
 }
@@ -32,10 +32,10 @@ pub fn main() -> Result<i32> {
         let _ = send(io::stdout(), &error.to_string());
         std::process::exit(1);
     };
-    while let Some(order) = receive(&mut io::stdin().lock()) {
-        match order {
-            Order::Burn(time) => send(io::stdout(), &burn(time))?,
-            Order::Compete { neighbour, seed, cpus } => {
+    while let Some(request) = receive(&mut io::stdin().lock()) {
+        match request {
+            Request::Burn(time) => send(io::stdout(), &burn(time))?,
+            Request::Compete { neighbour, seed, cpus } => {
                 // If the machine runs out of memory, we go first.
                 let _ = std::fs::write("/proc/self/oom_score_adj", "1000");
                 start_neighbour(neighbour, seed, &Placement { cpus, folder: disk_folder() }, give_up)
@@ -57,7 +57,7 @@ fn disk_folder() -> PathBuf {
 /// Dropping it ends the process. It also ends with the thread that spawned it.
 pub struct Worker {
     process: Child,
-    orders: ChildStdin,
+    requests: ChildStdin,
     answers: BufReader<ChildStdout>,
 }
 
@@ -66,8 +66,8 @@ impl Worker {
         let mut command = procs::helper(ENTRY);
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).process_group(0);
         let mut process = command.spawn().context("cannot start a neighbour")?;
-        let (orders, answers) = process.stdin.take().zip(process.stdout.take()).expect("both are piped");
-        Ok(Self { process, orders, answers: BufReader::new(answers) })
+        let (requests, answers) = process.stdin.take().zip(process.stdout.take()).expect("both are piped");
+        Ok(Self { process, requests, answers: BufReader::new(answers) })
     }
 
     pub fn pid(&self) -> i32 {
@@ -76,13 +76,13 @@ impl Worker {
 
     /// One that is dead already is reported by [`Self::death`].
     pub fn compete(&self, neighbour: Neighbour, seed: u64, cpus: &[usize]) {
-        let _ = send(&self.orders, &Order::Compete { neighbour, seed, cpus: cpus.to_vec() });
+        let _ = send(&self.requests, &Request::Compete { neighbour, seed, cpus: cpus.to_vec() });
     }
 
     /// Returns the time for which the burner was kept off the CPU.
     pub fn burn(&mut self, length: Duration) -> Option<Duration> {
         let now = monotonic();
-        send(&self.orders, &Order::Burn(now..now + length)).ok()?;
+        send(&self.requests, &Request::Burn(now..now + length)).ok()?;
         receive(&mut self.answers)
     }
 

@@ -32,7 +32,7 @@ pub struct Running<'a> {
     reports: Receiver<Option<Report>>,
     relaying: Option<Relaying>,
     keeper: Keeper,
-    /// Those that hold for as long as it runs.
+    /// The limits that hold for as long as it runs, and not only during attempts.
     limits: Profile,
     leased: Leased<'a>,
 }

@@ -42,7 +42,7 @@ impl Identity {
         }
     }
 
-    /// Errs on the side of life, because what the dead own is killed.
+    /// True when in doubt, because the sandboxes of a dead owner are killed.
     pub fn is_alive(self) -> bool {
         !matches!(self.open(), Ok(None))
     }
@@ -91,7 +91,7 @@ impl Process {
         environment.split(|&byte| byte == 0).any(|entry| entry == assignment.as_bytes())
     }
 
-    /// Whether pids mean to it what they mean to us.
+    /// Whether it is in our pid namespace.
     pub fn shares_our_pids(&self) -> bool {
         status(self.pid, ["NSpid:"])[0].len() <= 1
     }

@@ -26,13 +26,13 @@ const VERSION: u32 = 1;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Kind {
-    /// Ends with its connection.
+    /// An attempt's sandbox, which ends with the connection that made it.
     Attempt,
     /// Made by a job's owner through the service, and outlives the connection as the job does.
     JobAttempt,
-    /// Owned by the client that asked for it.
+    /// A job of `runner exec`, owned by the client that asked for it.
     Job,
-    /// Owned by an ancestor of that client.
+    /// A job that a runner's hook started, owned by an ancestor of the client.
     HookedJob,
 }
 
@@ -42,7 +42,7 @@ impl Kind {
     }
 }
 
-/// A sandbox, for as long as its owner lives.
+/// The record of a sandbox or a job, which lasts at most as long as its owner.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Lease {
     pub id: SandboxId,
@@ -134,7 +134,7 @@ pub struct Registry {
     exclusive: bool,
 }
 
-/// Holds other daemons off while a lease gets its place among the others.
+/// Keeps other daemons from adding a lease while this one chooses a number, cores and a place in the queue.
 pub struct WriteLock(Flock<File>);
 
 /// Whether this is a directory, and no link, that only this user can write to.
@@ -215,7 +215,8 @@ impl Registry {
         self.file(id).with_extension("new")
     }
 
-    /// Records a new lease. All share one draft, since nothing would lead a sweep to that of a lease never recorded.
+    /// Records a new lease. Every new lease goes through one temporary file, so a daemon that is killed here leaves
+    /// at most that one behind.
     pub fn add(&self, lease: &Lease, _only_writer: WriteLock) -> Result<()> {
         self.write(lease, &self.directory.join("next"))
     }

@@ -38,12 +38,13 @@ impl AddAssign for Mean {
 /// What is averaged. Each indexes [`Minute`].
 #[derive(Clone, Copy)]
 pub enum Measure {
-    /// The part of a core that the job got when it computed, throttling and its own threads' rivalry aside.
-    Pace,
-    /// The same, guessed from the machine's run queue.
-    GuessedPace,
+    /// The share of a core that a busy thread of the job got. Waits for a quota or for the job's other threads do not
+    /// lower it.
+    CoreShare,
+    /// The same for a job that hardly computed, estimated from the machine's run queue.
+    EstimatedCoreShare,
     /// The cores that the job wanted when it computed.
-    Breadth,
+    Parallelism,
     RunnablePerCore,
     /// The part of the CPU time asked for that the hypervisor kept.
     Steal,
@@ -130,14 +131,18 @@ impl Minute {
                 let wanted = (used / f64::from(served).clamp(0.01, 1.0)).min(capacity);
                 let throttled = sample.throttling.map_or(0.0, |throttling| seconds(throttling.throttled_usec));
                 let lost = (wanted - used - throttled).clamp(0.0, by_others);
-                self.note(Measure::Pace, used / (used + lost), used + lost);
-                self.note(Measure::Breadth, wanted / length, wanted);
+                self.note(Measure::CoreShare, used / (used + lost), used + lost);
+                self.note(Measure::Parallelism, wanted / length, wanted);
             }
             None => {
                 // One more thread would have shared the cores with those that were there, if those filled them.
-                let crowd = runnable.unwrap_or(0.0) + 1.0 / f64::from(self.machine.cores);
+                let threads_per_core = runnable.unwrap_or(0.0) + 1.0 / f64::from(self.machine.cores);
                 let filled = by_others > 0.8 * capacity;
-                self.note(Measure::GuessedPace, if filled { 1.0 / crowd.max(1.0) } else { 1.0 }, length);
+                self.note(
+                    Measure::EstimatedCoreShare,
+                    if filled { 1.0 / threads_per_core.max(1.0) } else { 1.0 },
+                    length,
+                );
             }
         }
     }
@@ -155,7 +160,7 @@ impl Minute {
         self.note(Measure::Period, period, length);
     }
 
-    pub fn absorb(&mut self, other: &Self) {
+    pub fn merge(&mut self, other: &Self) {
         self.seconds += other.seconds;
         self.written += other.written;
         self.written_by_job += other.written_by_job;
@@ -164,12 +169,12 @@ impl Minute {
         self.means.iter_mut().zip(other.means).for_each(|(ours, theirs)| *ours += theirs);
     }
 
-    /// How many times longer computing took for other processes and other virtual machines.
+    /// How many times longer computing took because of other processes and other virtual machines.
     pub fn slowdown(&self) -> f64 {
-        // What the job felt is better than any guess, unless it hardly ever computed.
-        let felt = self[Measure::Pace].weight >= self[Measure::GuessedPace].weight / 10.0;
-        let pace = self[if felt { Measure::Pace } else { Measure::GuessedPace }].or(1.0);
-        1.0 / (pace * (1.0 - self[Measure::Steal].or(0.0))).clamp(0.01, 1.0)
+        // The job's own waits are better evidence than the run queue, unless it hardly ever computed.
+        let measured = self[Measure::CoreShare].weight >= self[Measure::EstimatedCoreShare].weight / 10.0;
+        let share = self[if measured { Measure::CoreShare } else { Measure::EstimatedCoreShare }].or(1.0);
+        1.0 / (share * (1.0 - self[Measure::Steal].or(0.0))).clamp(0.01, 1.0)
     }
 
     /// The part of the time in which the disk was busy with the writes of others.
@@ -192,7 +197,7 @@ impl Minute {
     }
 
     /// Ranks minutes: about how many times longer a job took, and more for a long gap, which breaks tests by itself.
-    pub fn badness(&self) -> f64 {
+    pub fn severity(&self) -> f64 {
         let asleep_ms: f64 = self.gaps.iter().map(|(ms, count)| f64::from(*ms) * count).sum();
         let stalled = (asleep_ms / 1e3 / self.seconds).min(0.99);
         let waits = self[Measure::IoPressure].or(0.0) + self[Measure::MemoryPressure].or(0.0);

@@ -23,7 +23,7 @@ const SAME_SPEED: f64 = 1.15;
 const LONGEST_BOUND_MS: u32 = 60_000;
 
 /// The machine that is to replay the profile.
-pub struct Here {
+pub struct ReplayMachine {
     pub machine: Machine,
     /// Several measurements.
     pub speeds: Vec<Speed>,
@@ -52,7 +52,7 @@ impl Learner {
         minutes.last_mut().into_iter().for_each(|minute| minute.add(sample));
     }
 
-    pub fn finish(self, here: &Here) -> Result<Learnt, TooShort> {
+    pub fn finish(self, here: &ReplayMachine) -> Result<Learnt, TooShort> {
         let all: Vec<Minute> = self.0.into_values().flat_map(without_short_end).collect();
         let recorded: f64 = all.iter().map(|minute| minute.seconds).sum();
         let longest_gap = all.iter().map(Minute::longest_gap_ms).max().unwrap_or(0);
@@ -70,12 +70,12 @@ impl Learner {
     }
 }
 
-/// A few bad seconds at a job's end are no bad minute.
+/// Joins a job's last few seconds to the minute before, so that a brief spike cannot rank as the worst minute.
 fn without_short_end(mut minutes: Vec<Minute>) -> Vec<Minute> {
     if let [.., before, last] = &mut minutes[..]
         && last.seconds < MINUTE / 2.0
     {
-        before.absorb(last);
+        before.merge(last);
         minutes.pop();
     }
     minutes
@@ -84,13 +84,13 @@ fn without_short_end(mut minutes: Vec<Minute>) -> Vec<Minute> {
 /// The worst minute, and the next worst on a machine of its size until they last `seconds`.
 fn worst_of(minutes: Vec<Minute>, seconds: f64) -> Option<Minute> {
     let usable = minutes.into_iter().filter(|minute| minute.seconds >= SHORTEST_SECONDS);
-    let mut ranked: Vec<_> = usable.map(|minute| (minute.badness(), minute)).collect();
+    let mut ranked: Vec<_> = usable.map(|minute| (minute.severity(), minute)).collect();
     ranked.sort_by(|(one, _), (other, _)| other.total_cmp(one));
     let mut ranked = ranked.into_iter().map(|(_, minute)| minute);
     let mut worst = ranked.next()?;
     for minute in ranked {
         if worst.seconds < seconds && minute.machine.cores == worst.machine.cores {
-            worst.absorb(&minute);
+            worst.merge(&minute);
         }
     }
     Some(worst)
@@ -114,7 +114,7 @@ fn time(seconds: f64) -> String {
     if seconds < 2.0 * MINUTE { format!("{seconds:.0} s") } else { format!("{:.0} min", seconds / MINUTE) }
 }
 
-fn findings(worst: &Minute, longest_gap: u32, faster_here: Option<f64>, here: &Here) -> Vec<String> {
+fn findings(worst: &Minute, longest_gap: u32, faster_here: Option<f64>, here: &ReplayMachine) -> Vec<String> {
     let shown = |name: &str, measure: Measure, scale: f64, unit: &str| match worst[measure] {
         mean if mean.weight > 0.0 => format!("{name} {:.0}{unit}", mean.or(0.0) * scale),
         _ => format!("{name} not measured"),

@@ -1,4 +1,4 @@
-//! Chooses the conditions that bring a minute back. Each cause is replayed by its own kind: a quota by a quota and
+//! Chooses the conditions that reproduce a recorded minute. Each cause is replayed by its own kind: a quota by a quota and
 //! a run queue by neighbours, which then make the same gaps. Stalls stand for the gaps that neither explains.
 
 use std::time::Duration;
@@ -11,16 +11,17 @@ use crate::format::Machine;
 
 /// Any effect smaller than this part is noise.
 const NEGLIGIBLE: f64 = 0.05;
-/// The part of a slowdown that may be left out. One more layer of workers would make every gap a turn longer.
+/// How far a replay may fall short of the recorded slowdown. Closing that gap would take one more worker on each core,
+/// which makes every wake-up a scheduler's turn later.
 const SHORT_BY: f64 = 0.16;
 const MOST_WORKERS: f64 = 256.0;
 /// One burst of a neighbour and its pause: short, so that no test can run wholly within a pause.
 const CYCLE_MS: f64 = 200.0;
 /// How long the scheduler lets a thread run while another waits, on a kernel that ticks 250 times a second.
 const TURN_MS: f64 = 4.0;
-/// Beside short bursts: the recorded 99th-percentile gap for each millisecond of their mean length, and the part of
-/// each pause that the job does not get.
+/// Neighbours that work in short bursts cause a 99th-percentile wake-up gap of this many times a burst's mean length.
 const GAP_PER_BURST: f64 = 1.6;
+/// How much of each pause between bursts passes before the job gets the core.
 const HAND_OVER_MS: f64 = 0.5;
 const SLOW_DISK_SECONDS: f64 = 0.005;
 /// Fewer requests say nothing about a disk.
@@ -31,14 +32,14 @@ const LEAST_IOPS: f64 = 50.0;
 /// `faster_here` is the speed of a core here over that of one there.
 pub fn profile(minute: &Minute, here: Machine, faster_here: f64, bound: Span) -> Profile {
     let cores = f64::from(minute.machine.cores.min(here.cores).max(1));
-    let breadth = minute[Measure::Breadth].or(1.0).clamp(1.0, cores);
+    let parallelism = minute[Measure::Parallelism].or(1.0).clamp(1.0, cores);
     let slowdown = minute.slowdown() * faster_here;
-    let (computing, reached) = cpu_neighbour(slowdown, breadth, cores, minute.gap_percentile_ms(0.99).into());
+    let (computing, reached) = cpu_neighbour(slowdown, parallelism, cores, minute.gap_percentile_ms(0.99).into());
 
     let mut cpu = Cpu { cores: Some(minute.machine.cores), ..Cpu::default() };
     let period_ms = (minute[Measure::Period].or(0.1) * 1e3).round().clamp(1.0, 1000.0);
     let recorded = (minute[Measure::Quota].weight > 0.0).then(|| minute[Measure::Quota].or(0.0) / faster_here);
-    let shortfall = (reached < slowdown * (1.0 - SHORT_BY)).then_some(breadth / slowdown);
+    let shortfall = (reached < slowdown * (1.0 - SHORT_BY)).then_some(parallelism / slowdown);
     if let Some(quota) = recorded.into_iter().chain(shortfall).reduce(f64::min) {
         // The kernel grants no less than 1 ms a period.
         cpu.quota = Some((quota * 1e3).round().clamp((1e3 / period_ms).ceil() + 1.0, 1_024_000.0) / 1e3);
@@ -56,22 +57,22 @@ pub fn profile(minute: &Minute, here: Machine, faster_here: f64, bound: Span) ->
         cpu,
         io: slow_disk(minute),
         memory: Memory { max: memory.map(|bytes| Bytes::mib((bytes >> 20).clamp(4, 1 << 30))) },
-        neighbours: computing.into_iter().chain(others.map(|(kind, part)| at_times(kind, 1, part))).collect(),
+        neighbours: computing.into_iter().chain(others.map(|(kind, part)| part_time(kind, 1, part))).collect(),
         stalls: stalls(minute, explained_ms as u32, bound),
         ..Profile::default()
     }
 }
 
-/// Also returns the slowdown that it reaches.
+/// The CPU neighbour that causes `slowdown`, if one is needed, and the slowdown that it really reaches.
 ///
 /// The sandbox weighs a worker on each core like one more job. Each side spreads its weight over the cores that it
-/// uses, so a job on `breadth` cores is slowed by `breadth / cores` for each such layer of workers.
+/// uses, so a job on `parallelism` cores is slowed by `parallelism / cores` for each such layer of workers.
 /// Each layer also adds a turn to a waking thread's wait, which `gap_ms` may not allow.
-fn cpu_neighbour(slowdown: f64, breadth: f64, cores: f64, gap_ms: f64) -> (Option<Neighbour>, f64) {
+fn cpu_neighbour(slowdown: f64, parallelism: f64, cores: f64, gap_ms: f64) -> (Option<Neighbour>, f64) {
     if slowdown < 1.0 + NEGLIGIBLE {
         return (None, slowdown);
     }
-    let per_layer = breadth / cores;
+    let per_layer = parallelism / cores;
     let layers = ((slowdown * (1.0 - SHORT_BY) - 1.0) / per_layer).ceil();
     let most_layers = (MOST_WORKERS / cores).floor();
     let layers = layers.min(most_layers).max(1.0);
@@ -86,7 +87,7 @@ fn cpu_neighbour(slowdown: f64, breadth: f64, cores: f64, gap_ms: f64) -> (Optio
     let steady = 1.0 + layers * per_layer;
     // Pauses make up for the part of a layer that is too much.
     let busy = (1.0 - 1.0 / slowdown) / (1.0 - 1.0 / steady);
-    (Some(at_times(NeighbourKind::Cpu, (layers * cores) as u32, busy)), steady.min(slowdown))
+    (Some(part_time(NeighbourKind::Cpu, (layers * cores) as u32, busy)), steady.min(slowdown))
 }
 
 /// Workers that pause before they have kept a thread waiting for `gap_ms`, as many short-lived processes do.
@@ -105,7 +106,7 @@ fn in_short_bursts(workers: u32, steady: f64, slowdown: f64, gap_ms: f64) -> Opt
 }
 
 /// A neighbour that works for this part of the time.
-fn at_times(kind: NeighbourKind, workers: u32, part: f64) -> Neighbour {
+fn part_time(kind: NeighbourKind, workers: u32, part: f64) -> Neighbour {
     let steady = Neighbour::steady(kind, workers);
     let ms = |part: f64| Some(Span::ms((CYCLE_MS * part).round().max(1.0) as u64));
     if part > 1.0 - NEGLIGIBLE { steady } else { Neighbour { busy: ms(part), idle: ms(1.0 - part), ..steady } }

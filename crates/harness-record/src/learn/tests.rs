@@ -26,7 +26,7 @@ fn calm() -> Sample {
 fn learn_at(steps_per_ms: u32, spells: &[(usize, Sample)]) -> Profile {
     let mut learner = Learner::default();
     spells.iter().for_each(|(seconds, sample)| (0..*seconds).for_each(|_| learner.add(sample)));
-    learner.finish(&Here { machine: MACHINE, speeds: vec![Speed { steps_per_ms, ..SPEED }] }).unwrap().profile
+    learner.finish(&ReplayMachine { machine: MACHINE, speeds: vec![Speed { steps_per_ms, ..SPEED }] }).unwrap().profile
 }
 
 fn learn(spells: &[(usize, Sample)]) -> Profile {
@@ -141,7 +141,8 @@ fn any_numbers_give_a_profile_that_loads() {
                 ..Sample::default()
             });
         }
-        let Ok(Learnt { profile, .. }) = learner.finish(&Here { machine: MACHINE, speeds: vec![SPEED] }) else {
+        let Ok(Learnt { profile, .. }) = learner.finish(&ReplayMachine { machine: MACHINE, speeds: vec![SPEED] })
+        else {
             continue;
         };
         std::fs::write(&path, profile.to_toml()).unwrap();

@@ -10,7 +10,7 @@ use harness_core::lock;
 
 /// Waking every millisecond would cost over 1% of a virtual core. Random, so as not to fall in step with the
 /// scheduler's tick or a quota's period.
-const NAP_USEC: Range<u64> = 4_000..12_000;
+const SLEEP_USEC: Range<u64> = 4_000..12_000;
 
 type Counts = Mutex<BTreeMap<u32, u32>>;
 
@@ -24,11 +24,11 @@ impl Sleeper {
         std::thread::Builder::new().spawn(move || {
             let mut woke = Instant::now();
             loop {
-                let nap = Duration::from_micros(fastrand::u64(NAP_USEC));
-                std::thread::sleep(nap);
-                // From the last wake-up, so that a stall cannot hide between two naps.
+                let sleep = Duration::from_micros(fastrand::u64(SLEEP_USEC));
+                std::thread::sleep(sleep);
+                // From the last wake-up, so that a stall cannot hide between two sleeps.
                 let last = std::mem::replace(&mut woke, Instant::now());
-                let late_ms = ((woke - last).saturating_sub(nap).as_secs_f64() * 1e3).round() as u32;
+                let late_ms = ((woke - last).saturating_sub(sleep).as_secs_f64() * 1e3).round() as u32;
                 let Some(counts) = shared.upgrade() else { return };
                 *lock(&counts).entry(late_ms).or_default() += 1;
             }

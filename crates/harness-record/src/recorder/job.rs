@@ -6,7 +6,7 @@ use harness_host::process::{self, Tree};
 use procfs::FromRead;
 use procfs::process::Io;
 
-use super::ticks_to_usec;
+use super::counters::ticks_to_usec;
 use crate::format::Job;
 
 #[derive(Default)]

@@ -7,7 +7,7 @@ use std::time::Instant;
 use harness_core::protocol::Disk;
 use harness_host::{cores, machine, pressure_usec};
 
-use super::{growth, numbers, ticks_to_usec};
+use super::counters::{growth, numbers, ticks_to_usec};
 use crate::format::{DiskLoad, Load, Machine};
 
 pub fn size() -> Machine {

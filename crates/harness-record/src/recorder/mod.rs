@@ -1,5 +1,6 @@
-//! Measures from where it stands: start it in the job's cgroup and on its cores. It needs no privilege.
+//! Measures what its own process meets, so start it in the job's cgroup and on its cores. It needs no privilege.
 
+mod counters;
 mod gaps;
 mod job;
 mod machine;
@@ -20,7 +21,7 @@ pub use speed::speed;
 
 const INTERVAL: Duration = Duration::from_secs(1);
 /// A job with thousands of threads is sampled less often, so that sampling takes one part in this many of a core.
-const THRIFT: u32 = 400;
+const INTERVAL_PER_COST: u32 = 400;
 
 pub struct Recorder {
     id: u32,
@@ -48,7 +49,7 @@ impl Recorder {
 
     /// How long to wait before the next sample.
     pub fn interval(&self) -> Duration {
-        INTERVAL.max(self.cost * THRIFT)
+        INTERVAL.max(self.cost * INTERVAL_PER_COST)
     }
 
     /// All that happened since the last sample. `job` lists the job's processes, or `None` once they are gone.
@@ -67,19 +68,4 @@ impl Recorder {
         self.cost = thread_time() - before;
         sample
     }
-}
-
-/// The numbers among the words of a text.
-fn numbers(text: &str) -> Vec<u64> {
-    text.split_whitespace().filter_map(|word| word.parse().ok()).collect()
-}
-
-fn ticks_to_usec(ticks: u64) -> u64 {
-    ticks * (1_000_000 / procfs::ticks_per_second())
-}
-
-/// How much each counter has grown since `before`, which it replaces.
-fn growth<const N: usize>(before: &mut Option<[u64; N]>, now: Option<[u64; N]>) -> Option<[u64; N]> {
-    let (before, now) = std::mem::replace(before, now).zip(now)?;
-    Some(std::array::from_fn(|at| now[at].saturating_sub(before[at])))
 }

@@ -7,7 +7,7 @@ use cgroups_rs::fs::Controllers;
 use cgroups_rs::fs::cpu::CpuController;
 use cgroups_rs::fs::hierarchies::{UNIFIED_MOUNTPOINT, V1};
 
-use super::growth;
+use super::counters::growth;
 use crate::format::Throttling;
 
 /// Microseconds of CPU time, and the period in which they may be used.

@@ -7,7 +7,7 @@ use harness_core::profile::{Profile, Stalls};
 use harness_core::protocol::{Member, Role};
 use harness_core::record::{Limit, Outcome};
 use harness_core::units::{Bytes, Rate, Span};
-use harnessd::client::{Daemon, service_socket};
+use harnessd::client::{Daemon, misses_writeback, service_socket};
 
 use super::options::Options;
 use crate::attempt::{self, Disks, Leased, Plan, Setting};
@@ -87,6 +87,9 @@ fn try_limit(daemon: &Daemon, disks: &Disks, limit: Limit) -> Result<String, (St
 fn exercise(Leased { daemon, sandbox, .. }: &Leased, limit: Limit) -> Result<&'static str> {
     let mut worker = Worker::spawn()?;
     daemon.place(sandbox.id, &[Member { pid: worker.pid(), role: Role::Command }])?;
+    if limit == Limit::Io && misses_writeback(sandbox) {
+        return Ok("set on a process and read back; cgroup v1 limits only direct and flushed writes");
+    }
     if !matches!(limit, Limit::Quota | Limit::Stalls) {
         return Ok("set on a process and read back");
     }

@@ -9,7 +9,7 @@ use anyhow::{Context, Result};
 use harness_core::profile::Profile;
 use harness_core::record::Unenforced;
 use harness_core::text::one_line;
-use harness_record::learn::{Here, Learner, Learnt};
+use harness_record::learn::{Learner, Learnt, ReplayMachine};
 use harness_record::{format, recorder};
 use harnessd::client::Daemon;
 
@@ -41,10 +41,10 @@ pub fn run(args: Args) -> Result<i32> {
         recorder::speed()
     };
     let speeds = (0..SPEED_MEASUREMENTS).map(measure).collect();
-    let Learnt { mut profile, mut findings } = learner.finish(&Here { machine: recorder::size(), speeds })?;
+    let Learnt { mut profile, mut findings } = learner.finish(&ReplayMachine { machine: recorder::size(), speeds })?;
 
     // A limit in a file stops a run that cannot have it, and most laptops have no IO limits.
-    for Unenforced { limit, cause, fix } in out_of_reach(&profile)? {
+    for Unenforced { limit, cause, fix } in unenforceable(&profile)? {
         profile.remove(limit);
         let note = format!("That machine calls for {limit}, left out because {cause}; to have it, {fix}.");
         findings.push(one_line(&note));
@@ -55,7 +55,7 @@ pub fn run(args: Args) -> Result<i32> {
     Ok(0)
 }
 
-fn out_of_reach(profile: &Profile) -> Result<Vec<Unenforced>> {
+fn unenforceable(profile: &Profile) -> Result<Vec<Unenforced>> {
     let limits = Profile { neighbours: Vec::new(), ..profile.clone() };
     if !limits.contends() {
         return Ok(Vec::new());

@@ -14,7 +14,7 @@ pub struct Environments {
     /// Until its exec, the command's process looks like this, and does not have its environment yet.
     keeper: String,
     /// A process and its command line, which an exec changes.
-    settled: HashSet<(i32, String)>,
+    already_read: HashSet<(i32, String)>,
     /// Seen once with no environment, as any process is for a moment during its exec.
     empty: HashSet<i32>,
     found: BTreeSet<WatchedEnv>,
@@ -25,7 +25,7 @@ impl Environments {
         Self {
             names,
             keeper: command_line(root),
-            settled: HashSet::new(),
+            already_read: HashSet::new(),
             empty: HashSet::new(),
             found: BTreeSet::new(),
         }
@@ -35,11 +35,11 @@ impl Environments {
         if self.names.is_empty() || self.found.len() >= MOST_PROCESSES {
             return;
         }
-        let previous = std::mem::take(&mut self.settled);
+        let previous = std::mem::take(&mut self.already_read);
         for &pid in pids {
             let process = (pid, command_line(pid));
             if previous.contains(&process) || self.read(pid, &process.1).is_some() {
-                self.settled.insert(process);
+                self.already_read.insert(process);
             }
         }
     }

@@ -49,7 +49,7 @@ impl Watcher {
 
     /// After 25, 50, 100 and 200 ms, then every 200 ms, with the command's processes.
     pub fn tick(&mut self, pids: &[i32]) {
-        self.scanner.offer(pids);
+        self.scanner.try_scan(pids);
     }
 
     /// The first failed test, while the command still runs.
@@ -62,7 +62,7 @@ impl Watcher {
     /// The attempt has timed out, and these processes are about to be killed. Waits for `--on-failure` to see them.
     pub fn hung(&mut self, pids: &[i32]) {
         self.evidence.hung = processes::describe(pids);
-        self.scanner.insist(pids);
+        self.scanner.scan_now(pids);
         if let Some(hook) = &mut self.hook {
             hook.start(None, self.clock.elapsed_ms(), false);
             hook.wait();
@@ -72,7 +72,7 @@ impl Watcher {
     /// These processes outlived the command, and are about to be killed. Waits for an `--on-failure` under way.
     pub fn leftovers(&mut self, pids: &[i32]) {
         self.evidence.leftovers = processes::describe(pids);
-        self.scanner.insist(pids);
+        self.scanner.scan_now(pids);
         self.hook.iter_mut().for_each(Hook::wait);
     }
 

@@ -7,12 +7,12 @@ use std::time::Duration;
 
 use harness_core::record::{OnFailure, TestId};
 
-use super::shell::{self, Ran};
+use super::shell::{self, Finished};
 
-const LIMIT: Duration = Duration::from_secs(30);
+const TIMEOUT: Duration = Duration::from_secs(30);
 
 pub struct Hook {
-    /// Takes the occasion, without a status or an output. Gone once the hook has started.
+    /// Starts the hook with a record of the failure, to which it adds its status and output. `None` once used.
     trigger: Option<Sender<OnFailure>>,
     thread: Option<JoinHandle<Option<OnFailure>>>,
     ended: Option<OnFailure>,
@@ -39,21 +39,21 @@ impl Hook {
     }
 
     pub fn finish(mut self) -> Option<OnFailure> {
-        let overtaken = self.thread.as_ref().is_some_and(|thread| !thread.is_finished());
+        let outlasted_command = self.thread.as_ref().is_some_and(|thread| !thread.is_finished());
         self.wait();
         let mut capture = self.ended?;
-        if overtaken && !capture.after_exit {
+        if outlasted_command && !capture.after_exit {
             capture.output.insert_str(0, "[the command ended first, so its servers may have gone meanwhile]\n");
         }
         Some(capture)
     }
 }
 
-fn capture(mut command: Command, occasion: OnFailure) -> OnFailure {
-    let name = occasion.test.as_ref().map(TestId::to_string).unwrap_or_default();
+fn capture(mut command: Command, failure: OnFailure) -> OnFailure {
+    let name = failure.test.as_ref().map(TestId::to_string).unwrap_or_default();
     command.env("HARNESS_FAILED_TEST", name.chars().take(4000).filter(|c| *c != '\0').collect::<String>());
-    let ran = shell::run(command, None, LIMIT, &|| false);
-    let Ran { status, output } =
-        ran.unwrap_or_else(|error| Ran { status: Some(126), output: format!("cannot run sh: {error}") });
-    OnFailure { status, output, ..occasion }
+    let finished = shell::run(command, None, TIMEOUT, &|| false);
+    let Finished { status, output } =
+        finished.unwrap_or_else(|error| Finished { status: Some(126), output: format!("cannot run sh: {error}") });
+    OnFailure { status, output, ..failure }
 }

@@ -11,30 +11,30 @@ use procfs::process::all_processes;
 use super::sockets::{self, Role, Sockets};
 
 const MOST_SERVERS: usize = 100;
-/// A socket that no table knows after this many looks is not for TCP, or is never connected.
-const MOST_LOOKS: u8 = 3;
+/// A socket that no table knows after this many lookups is not for TCP, or is never connected.
+const MOST_LOOKUPS: u8 = 3;
 
 #[derive(Default)]
 pub struct Outside {
     /// The command's sockets at the last scan, and how often each has been looked up.
-    looks: HashMap<u64, u8>,
-    /// Address and process.
+    lookups: HashMap<u64, u8>,
+    /// Each server's address, with its program's name if that is known.
     found: BTreeMap<String, Option<String>>,
     /// Listeners that no visible process holds: another user's, or the command's own as it exits.
     /// Only the first kind outlasts the attempt.
-    doubtful: Vec<(String, u64)>,
+    unowned: Vec<(String, u64)>,
 }
 
 impl Outside {
     pub fn scan(&mut self, pids: &[i32]) {
         let held: HashSet<u64> = pids.iter().flat_map(|pid| sockets::held_by(*pid)).collect();
-        self.looks.retain(|inode, _| held.contains(inode));
+        self.lookups.retain(|inode, _| held.contains(inode));
         let (tables, mut servers) = (Sockets::new(), BTreeMap::new());
         for &inode in &held {
-            let looks = self.looks.entry(inode).or_default();
-            if *looks < MOST_LOOKS {
+            let lookups = self.lookups.entry(inode).or_default();
+            if *lookups < MOST_LOOKUPS {
                 let role = tables.role(inode);
-                *looks = if role.is_some() { MOST_LOOKS } else { *looks + 1 };
+                *lookups = if role.is_some() { MOST_LOOKUPS } else { *lookups + 1 };
                 if let Some(Role::Client { address, server }) = role
                     && !self.found.contains_key(address)
                     && !server.is_some_and(|server| held.contains(&server))
@@ -45,9 +45,9 @@ impl Outside {
             }
         }
         for (address, server) in servers.into_iter().take(MOST_SERVERS - self.found.len()) {
-            if let Owner::Stranger(process) = server.map_or(Owner::Stranger(None), owner) {
+            if let Owner::Outside(process) = server.map_or(Owner::Outside(None), owner) {
                 let listener = server.filter(|server| matches!(tables.role(*server), Some(Role::Listener(_))));
-                self.doubtful.extend(listener.filter(|_| process.is_none()).map(|inode| (address.clone(), inode)));
+                self.unowned.extend(listener.filter(|_| process.is_none()).map(|inode| (address.clone(), inode)));
                 self.found.insert(address.clone(), process);
             }
         }
@@ -56,14 +56,14 @@ impl Outside {
     /// Once every process of the command is gone.
     pub fn finish(mut self) -> Vec<OutsideServer> {
         let tables = Sockets::new();
-        for (address, _) in self.doubtful.iter().filter(|(_, listener)| tables.role(*listener).is_none()) {
+        for (address, _) in self.unowned.iter().filter(|(_, listener)| tables.role(*listener).is_none()) {
             self.found.remove(address);
         }
         self.found.into_iter().map(|(address, process)| OutsideServer { address, process }).collect()
     }
 }
 
-/// Such as a standard stream that leads to the journal.
+/// Whether the command got the socket from us, such as a standard stream that leads to the journal.
 fn is_inherited(inode: u64) -> bool {
     sockets::held_by(std::process::id() as i32).any(|own| own == inode)
 }
@@ -72,8 +72,8 @@ fn is_inherited(inode: u64) -> bool {
 enum Owner {
     /// A process of this run, such as a profile's service; or one that has gone.
     Ours,
-    /// Nameless if it belongs to another user.
-    Stranger(Option<String>),
+    /// With its program's name, unless it belongs to another user.
+    Outside(Option<String>),
 }
 
 fn owner(server: u64) -> Owner {
@@ -85,15 +85,15 @@ fn owner(server: u64) -> Owner {
 fn search(server: u64) -> Owner {
     let mut processes = all_processes().into_iter().flatten().flatten();
     match processes.find(|process| sockets::held_by(process.pid).any(|inode| inode == server)) {
-        Some(process) if !is_stranger(process.pid) => Owner::Ours,
-        Some(process) => Owner::Stranger(process.stat().ok().map(|stat| stat.comm)),
-        None if Sockets::new().role(server).is_some() => Owner::Stranger(None),
+        Some(process) if !is_outside(process.pid) => Owner::Ours,
+        Some(process) => Owner::Outside(process.stat().ok().map(|stat| stat.comm)),
+        None if Sockets::new().role(server).is_some() => Owner::Outside(None),
         None => Owner::Ours,
     }
 }
 
 /// Whether its ancestors lead to the top without passing through us.
-fn is_stranger(pid: i32) -> bool {
+fn is_outside(pid: i32) -> bool {
     let us = std::process::id() as i32;
     lineage(pid).take_while(|process| process.pid != us).any(|process| process.ppid == 0)
 }

@@ -12,7 +12,7 @@ use harness_core::record::ProbeReadings;
 use super::shell;
 use crate::signals::{self, Stopwatch};
 
-const LIMIT: Duration = Duration::from_secs(10);
+const TIMEOUT: Duration = Duration::from_secs(10);
 const FIRST_AFTER: Duration = Duration::from_millis(250);
 const EVERY: Duration = Duration::from_secs(1);
 /// A slow probe is read less often, or it would be load of its own.
@@ -56,8 +56,8 @@ impl Probes {
         let readings = readings.map(|((probe, before), after)| {
             let during = during.next().unwrap_or_default();
             // One that asks the suite's own server can answer only while the suite runs.
-            let excused = (before.is_err() && !during.is_empty()) || signals::interrupted().is_some();
-            let error = after.clone().err().filter(|_| !excused);
+            let is_expected = (before.is_err() && !during.is_empty()) || signals::interrupted().is_some();
+            let error = after.clone().err().filter(|_| !is_expected);
             ProbeReadings { name: probe.name.clone(), before: before.ok(), during, after: after.ok(), error }
         });
         readings.collect()
@@ -87,21 +87,21 @@ impl Reader {
     fn read(&self, probe: &Probe, cancelled: &dyn Fn() -> bool) -> Reading {
         let run = || {
             let mut errors = tempfile::tempfile()?;
-            let ran =
-                shell::run(shell::command(&probe.command, &self.env), Some(errors.try_clone()?), LIMIT, cancelled)?;
-            let mut complaint = Vec::new();
+            let finished =
+                shell::run(shell::command(&probe.command, &self.env), Some(errors.try_clone()?), TIMEOUT, cancelled)?;
+            let mut stderr = Vec::new();
             errors.rewind()?;
-            errors.take(300).read_to_end(&mut complaint)?;
-            std::io::Result::Ok((ran, String::from_utf8_lossy(&complaint).trim().to_owned()))
+            errors.take(300).read_to_end(&mut stderr)?;
+            std::io::Result::Ok((finished, String::from_utf8_lossy(&stderr).trim().to_owned()))
         };
-        let (ran, complaint) = run().map_err(|error| format!("cannot run it: {error}"))?;
-        let printed = ran.output.trim();
-        match (ran.status, printed.parse::<f64>()) {
-            (None, _) => Err(format!("it did not end within {} s", LIMIT.as_secs())),
+        let (finished, stderr) = run().map_err(|error| format!("cannot run it: {error}"))?;
+        let printed = finished.output.trim();
+        match (finished.status, printed.parse::<f64>()) {
+            (None, _) => Err(format!("it did not end within {} s", TIMEOUT.as_secs())),
             // `grep -c` and `pgrep -c` print 0 and fail.
-            (Some(status), Ok(value)) if value.is_finite() && (status == 0 || complaint.is_empty()) => Ok(value),
+            (Some(status), Ok(value)) if value.is_finite() && (status == 0 || stderr.is_empty()) => Ok(value),
             (Some(0), _) => Err(format!("it printed `{printed:.80}`; make it print one number and nothing else")),
-            (Some(status), _) => Err(format!("it ended with status {status}: {complaint}")),
+            (Some(status), _) => Err(format!("it ended with status {status}: {stderr}")),
         }
     }
 }

@@ -1,10 +1,9 @@
 //! Processes as they are now: what they run, listen on and wait for.
 
 use std::fs;
-use std::path::Path;
-use std::sync::LazyLock;
 
 use harness_core::record::{Process, Thread};
+use harness_core::secrets::Secrets;
 
 use super::sockets::{self, Role, Sockets};
 
@@ -18,20 +17,9 @@ pub fn command_line(pid: i32) -> String {
     harness_host::process::arguments(pid).join(" ").trim_end().to_owned()
 }
 
-/// A command line fit for the record. A script may have expanded an inherited secret into it.
+/// A command line fit for the record. It is masked before it is cut, since half a secret would not be recognised.
 pub fn recordable(command: &str) -> String {
-    static INHERITED: LazyLock<Vec<(String, String)>> = LazyLock::new(|| {
-        let variables =
-            std::env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
-        // Paths and short words would match by chance.
-        let mut variables: Vec<_> =
-            variables.filter(|(_, value)| value.len() >= 8 && !Path::new(value).exists()).collect();
-        variables.sort_by_key(|(_, value)| std::cmp::Reverse(value.len()));
-        variables
-    });
-    let named =
-        INHERITED.iter().fold(command.to_owned(), |line, (name, value)| line.replace(value, &format!("${name}")));
-    named.chars().take(LONGEST_COMMAND).collect()
+    Secrets::current().mask(command).chars().take(LONGEST_COMMAND).collect()
 }
 
 /// Those that are gone are left out.

@@ -19,7 +19,7 @@ const MOST_OUTPUT: usize = 64 << 10;
 const REAP_WITHIN: Duration = Duration::from_millis(200);
 const CHECK_EVERY_MS: u8 = 10;
 
-pub struct Ran {
+pub struct Finished {
     /// As a shell would give it; `None` if it had to be killed.
     pub status: Option<i32>,
     pub output: String,
@@ -63,7 +63,7 @@ pub fn run(
     errors: Option<File>,
     limit: Duration,
     cancelled: &dyn Fn() -> bool,
-) -> io::Result<Ran> {
+) -> io::Result<Finished> {
     let group = Group::new()?;
     let (mut pipe, writer) = io::pipe()?;
     command.stdin(Stdio::null()).stdout(writer.try_clone()?).process_group(group.id());
@@ -87,7 +87,7 @@ pub fn run(
     let cut = if output.len() > MOST_OUTPUT { "\n[the rest was dropped]" } else { "" };
     output.truncate(MOST_OUTPUT);
     let status = status.and_then(|status| status.code().or(status.signal().map(|signal| 128 + signal)));
-    Ok(Ran { status, output: String::from_utf8_lossy(&output).into_owned() + cut })
+    Ok(Finished { status, output: String::from_utf8_lossy(&output).into_owned() + cut })
 }
 
 /// How much was read; `None` if nothing came in time.

@@ -58,7 +58,7 @@ fn no_other_inherited_value_reaches_the_record() {
     let script = r#"mkfifo up; sh -c 'echo > up; sleep 1000; :' "--token=$SECRET" & cat up"#;
     let mut command = project.command("run --profile p.toml --json report.json", &["sh", "-c", script]);
     let run = project.finish(command.env("SECRET", "hunter2-hunter2").env("SHOWN", "in-plain-sight").output().unwrap());
-    run.expect(0).says("--token=$SECRET").says("SHOWN=in-plain-sight");
+    run.expect(0).says("--token=${SECRET}").says("SHOWN=in-plain-sight");
     let holds =
         |value| project.program("grep").args(["-rq", value, "state", "report.json"]).status().unwrap().success();
     assert!(holds("in-plain-sight") && !holds("hunter2"));

@@ -7,7 +7,7 @@ use std::process::{Child, Command, Stdio};
 use crate::support::{Project, binary, until};
 
 /// Says that it has started, and ends with the status that it then reads.
-const OBEDIENT: &str = "echo started; read status; exit $status";
+const SCRIPT: &str = "echo started; read status; exit $status";
 
 pub struct Machine {
     pub project: Project,
@@ -58,7 +58,7 @@ impl Machine {
 
     /// Returns once the job has started or is in the queue.
     pub fn submit(&self, name: &str, words: &str) -> Job<'_> {
-        let job = self.spawn(name, &mut self.exec(&format!("--label {name} {words}"), OBEDIENT));
+        let job = self.spawn(name, &mut self.exec(&format!("--label {name} {words}"), SCRIPT));
         until(&format!("{name} started or queued"), || job.has_started() || job.said().contains("waiting for a slot"));
         job
     }

@@ -90,6 +90,7 @@ fn another_file_is_never_recorded_into() {
     let project = Project::new();
     project.write("package.json", "{\"name\": \"app\"}\n");
     project.shell("run -p idle --record package.json", "touch ran").expect(125).says("not part of a recording");
+    project.shell("run -p idle --record -", "touch ran").expect(125).says("name a file");
     assert_eq!((project.read("package.json").len(), project.path("ran").exists()), (16, false));
 }
 

@@ -10,7 +10,7 @@ use super::tree::{Branch, Tree};
 use super::{Cgroup, quota_lock};
 
 /// The least that the kernel grants: 1 ms in 1 s.
-const CLAMP: Quota = Quota { cpus: 0.001, period: Span::ms(1000) };
+const STALL_QUOTA: Quota = Quota { cpus: 0.001, period: Span::ms(1000) };
 pub const LONGEST_STALL: Duration = Duration::from_secs(60);
 
 /// The quota and the period in microseconds.
@@ -49,19 +49,19 @@ pub fn set_quota(tree: &Tree, branch: &Branch, quota: Option<Quota>) -> Result<(
     tree.commands().try_for_each(|role| write_quota(&cgroup(role), branch.v2, quota))
 }
 
-/// A stall's hold on the command and the burner.
+/// The state of a sandbox's stall, during which the command and the burner get [`STALL_QUOTA`].
 #[derive(Debug, Default)]
-pub struct Clamp {
+pub struct Stall {
     /// v1 also rejects a quota below a descendant's, so a nested run's quotas step aside for as long as the stall.
     displaced: Vec<(Cgroup, u64)>,
     locks: quota_lock::Held,
 }
 
-impl Clamp {
-    pub fn close(&mut self, branch: &Branch) -> Result<()> {
+impl Stall {
+    pub fn begin(&mut self, branch: &Branch) -> Result<()> {
         let ready = if branch.v2 || !self.locks.is_empty() { Ok(()) } else { self.displace(branch) };
-        let closed = ready.and_then(|()| write_quota(&branch.stall(), branch.v2, Some(CLAMP)));
-        closed.inspect_err(|_| drop(self.open(branch)))
+        let begun = ready.and_then(|()| write_quota(&branch.stall(), branch.v2, Some(STALL_QUOTA)));
+        begun.inspect_err(|_| drop(self.end(branch)))
     }
 
     fn displace(&mut self, branch: &Branch) -> Result<()> {
@@ -71,21 +71,21 @@ impl Clamp {
             // Of two stalls that overlap, the first to end could not put the quotas back.
             self.locks.extend(quota_lock::shared(branch)?);
         }
-        for nested in beneath.into_iter().filter(|nested| v1_cpus(nested).is_some_and(|cpus| cpus > CLAMP.cpus)) {
+        for nested in beneath.into_iter().filter(|nested| v1_cpus(nested).is_some_and(|cpus| cpus > STALL_QUOTA.cpus)) {
             self.displaced.extend(nested.number("cpu.cfs_quota_us").map(|runtime| (nested.clone(), runtime)));
             let _ = write_quota(&nested, false, None);
         }
         Ok(())
     }
 
-    pub fn open(&mut self, branch: &Branch) -> Result<()> {
-        let opened = write_quota(&branch.stall(), branch.v2, None);
+    pub fn end(&mut self, branch: &Branch) -> Result<()> {
+        let ended = write_quota(&branch.stall(), branch.v2, None);
         for (nested, runtime) in self.displaced.drain(..) {
             // Fails if that run has ended.
             let _ = nested.write("cpu.cfs_quota_us", runtime);
         }
         self.locks.clear();
-        opened
+        ended
     }
 }
 

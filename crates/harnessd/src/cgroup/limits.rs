@@ -65,8 +65,8 @@ pub fn apply(tree: &Tree, host: &Host, spec: &SandboxSpec) -> Result<Vec<Unenfor
     if spec.stalls {
         enforce(Limit::Stalls, Controller::Cpu, &|branch| {
             can_throttle(branch)?;
-            let mut clamp = cpu::Clamp::default();
-            clamp.close(branch).and_then(|()| clamp.open(branch)).map_err(refused)
+            let mut stall = cpu::Stall::default();
+            stall.begin(branch).and_then(|()| stall.end(branch)).map_err(refused)
         });
     }
     if let Some(most) = spec.memory {

@@ -2,6 +2,7 @@
 
 pub mod counters;
 pub mod cpu;
+pub mod create;
 pub mod host;
 pub mod io;
 pub mod limits;
@@ -128,7 +129,7 @@ impl Cgroup {
     }
 
     /// `cgroup.procs` takes only a number. If the process outlives the write, the number was still its own;
-    /// if not, any stranger that had taken it goes to `elsewhere`, out of reach of limits and kills.
+    /// if not, any other process that had taken it goes to `elsewhere`, out of reach of limits and kills.
     pub fn admit_held(&self, process: &Process, elsewhere: &Self) -> Result<()> {
         let moved = if process.is_alive() { self.admit(process.pid) } else { Ok(()) };
         if process.is_alive() {

@@ -1,6 +1,6 @@
 //! How nested runs take turns at v1's quotas, where none may exceed one above it.
 //!
-//! Each sandbox has a lock. Its stall holds it alone; a run nested in it shares it while it writes a quota.
+//! Each sandbox has a lock. A stall takes it exclusively; a run nested in the sandbox takes it shared to write a quota.
 
 use std::fs::{self, File, Permissions};
 use std::os::unix::fs::PermissionsExt;
@@ -16,7 +16,7 @@ use super::tree::Branch;
 /// Released when dropped, or when the daemon dies.
 pub type Held = Vec<Flock<File>>;
 
-/// A cgroup takes no new file, so this is one that nobody needs.
+/// No file can be created in a cgroup, so the lock is on an existing one that nothing else uses.
 fn lock_of(stall: &Cgroup) -> PathBuf {
     stall.0.join("notify_on_release")
 }

@@ -51,7 +51,7 @@ fn kill_members(cgroup: &Cgroup) -> bool {
     // In batches, to stay within the limit on open files.
     for batch in listed.chunks(128) {
         let held: Vec<_> = batch.iter().filter_map(|&pid| Process::open(pid).ok()).collect();
-        // A pid that is still listed once we hold it has not been recycled to a stranger.
+        // A pid that is still listed once we hold it has not been reused by a process elsewhere.
         let mut still = cgroup.pids();
         still.sort_unstable();
         held.iter().filter(|it| still.binary_search(&it.pid).is_ok()).for_each(|it| it.signal(Signal::SIGKILL));

@@ -5,12 +5,12 @@
 //! ├─ neighbours        weight, memory cap
 //! ├─ copy-N            the command's limits again
 //! └─ work              steady quota
-//!    └─ stall          the clamp
+//!    └─ stall          a tiny quota during a stall
 //!       ├─ command     memory, pids
 //!       └─ burner
 //! ```
 //!
-//! Quota and clamp are on two levels because rewriting a quota refills it.
+//! The two quotas are on two levels because rewriting a quota refills it.
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
@@ -19,7 +19,7 @@ use anyhow::Result;
 use harness_core::protocol::{Disk, Role};
 use serde::{Deserialize, Serialize};
 
-use super::host::{Host, Obstacle};
+use super::host::Host;
 use super::{Cgroup, Controller, LEAF, PREFIX};
 use crate::process::{Affinity, Process};
 
@@ -30,16 +30,17 @@ pub struct Branch {
     /// Where the owner was when the sandbox was made.
     pub origin: Cgroup,
     pub v2: bool,
-    controllers: Vec<Controller>,
+    pub(super) controllers: Vec<Controller>,
 }
 
 impl Branch {
     /// v1 does not apply an IO limit to child cgroups, so there every member shares the top one.
-    fn is_flat(&self) -> bool {
+    pub(super) fn is_flat(&self) -> bool {
         !self.v2 && self.controllers.iter().all(|it| matches!(it, Controller::Io | Controller::Cpuset))
     }
 
-    fn has_quota_levels(&self) -> bool {
+    /// Whether it has `work` and `stall`.
+    pub(super) fn has_quota_levels(&self) -> bool {
         self.v2 || self.controllers.contains(&Controller::Cpu)
     }
 
@@ -70,29 +71,6 @@ impl Branch {
             _ => self.group(role),
         }
     }
-
-    fn make(&self, roles: &[Role], cpus: &[usize], own_ancestors: &[Cgroup]) -> Result<()> {
-        own_ancestors.iter().try_for_each(|cgroup| cgroup.enable(&self.controllers))?;
-        self.top.make()?;
-        self.fill(roles, cpus).inspect_err(|_| drop(super::teardown::remove(&self.top)))
-    }
-
-    fn fill(&self, roles: &[Role], cpus: &[usize]) -> Result<()> {
-        let levels = if self.has_quota_levels() { vec![self.work(), self.stall()] } else { Vec::new() };
-        let enable = |cgroup: &Cgroup| if self.v2 { cgroup.enable(&self.controllers) } else { Ok(()) };
-        enable(&self.top)?;
-        levels.iter().try_for_each(|level| level.make().and_then(|()| enable(level)))?;
-        if self.has_quota_levels() && !self.v2 {
-            super::quota_lock::make(self)?;
-        }
-        for &role in roles.iter().filter(|_| !self.is_flat()) {
-            self.group(role).make()?;
-            if self.leaf(role) != self.group(role) {
-                self.leaf(role).make()?;
-            }
-        }
-        if self.controllers.contains(&Controller::Cpuset) { super::cpu::confine(self, cpus) } else { Ok(()) }
-    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -120,20 +98,6 @@ impl Tree {
                 .collect(),
         });
         Self { branches: branches.collect(), roles, disks }
-    }
-
-    /// Makes the cgroups. A hierarchy that refuses is left out, and `host` learns why.
-    pub fn make(&mut self, host: &mut Host, cpus: &[usize]) {
-        self.branches.retain(|branch| {
-            let membership =
-                host.hierarchies.iter().map(|it| &it.membership).find(|membership| membership.cgroup == branch.origin);
-            let made = branch.make(
-                &self.roles,
-                cpus,
-                &membership.map(|membership| membership.own_ancestors()).unwrap_or_default(),
-            );
-            made.inspect_err(|error| host.block(&branch.controllers, &Obstacle::refusal(error))).is_ok()
-        });
     }
 
     pub fn with(&self, controller: Controller) -> Option<&Branch> {

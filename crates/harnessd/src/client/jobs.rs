@@ -8,7 +8,7 @@ use anyhow::Result;
 use harness_core::protocol::{JobSpec, Request, Response, Sandbox, SandboxId};
 use harness_core::units::Span;
 
-use super::{Daemon, RESTART, service_socket, shortened, unexpected};
+use super::{Daemon, RESTART, service_socket, storable, unexpected};
 
 /// The job that a connection started.
 pub(super) struct StartedJob {
@@ -45,11 +45,11 @@ impl Daemon {
 
     /// [`Self::start_job`] over this connection.
     pub fn into_job(mut self, mut spec: JobSpec) -> Result<(Self, Sandbox)> {
-        spec.label = shortened(&spec.label);
+        spec.label = storable(&spec.label);
         self.job =
             Some(StartedJob { id: None, hooked: spec.owner.is_some_and(|pid| pid != std::process::id() as i32) });
         if self.is_service() {
-            self.lifeline = nix::sys::eventfd::EventFd::from_flags(nix::sys::eventfd::EfdFlags::EFD_CLOEXEC)?.into();
+            self.hangup = nix::sys::eventfd::EventFd::from_flags(nix::sys::eventfd::EfdFlags::EFD_CLOEXEC)?.into();
         }
         match self.call(&Request::StartJob { spec })? {
             Response::Created { sandbox } => {

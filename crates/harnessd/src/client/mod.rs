@@ -16,6 +16,7 @@ use anyhow::{Context, Result, anyhow, bail};
 use harness_core::lock;
 use harness_core::protocol::{Listing, Member, Quota, Request, Response, Sandbox, SandboxId, SandboxSpec};
 use harness_core::record::Counters;
+use harness_core::secrets::Secrets;
 use harness_core::units::Span;
 
 pub use self::jobs::Remaining;
@@ -31,7 +32,7 @@ const RESTART: Duration = Duration::from_secs(30);
 pub struct Daemon {
     link: Mutex<Link>,
     /// Hangs up when the daemon is gone for good.
-    lifeline: OwnedFd,
+    hangup: OwnedFd,
     kind: Kind,
     /// The top cgroups of each sandbox, should the daemon die.
     sandboxes: Mutex<BTreeMap<SandboxId, Vec<PathBuf>>>,
@@ -51,7 +52,12 @@ pub fn service_socket() -> Option<PathBuf> {
 
 /// The repository whose job this process is part of, on GitHub or GitLab.
 pub fn ci_project() -> Option<String> {
-    ["GITHUB_REPOSITORY", "CI_PROJECT_PATH"].into_iter().find_map(|name| Some(shortened(&std::env::var(name).ok()?)))
+    ["GITHUB_REPOSITORY", "CI_PROJECT_PATH"].into_iter().find_map(|name| Some(storable(&std::env::var(name).ok()?)))
+}
+
+/// Whether the sandbox's IO limits are those of cgroup v1, which miss writes that the command does not flush itself.
+pub fn misses_writeback(sandbox: &Sandbox) -> bool {
+    sandbox.cgroups.iter().any(|top| top.join("blkio.throttle.write_bps_device").exists())
 }
 
 fn unexpected<T>(response: Response) -> Result<T> {
@@ -79,7 +85,7 @@ fn end_own_leases() -> Result<()> {
 }
 
 /// Tries until the service answers or `patience` runs out.
-fn reach(socket: &Path, patience: Duration) -> Result<Link> {
+fn connect_with_retries(socket: &Path, patience: Duration) -> Result<Link> {
     let started = Instant::now();
     loop {
         match Link::to_service(socket) {
@@ -119,12 +125,12 @@ impl Daemon {
 
     fn connect_within(socket: &Path, patience: Duration) -> Result<Self> {
         let unusable = || format!("cannot use the service at {} (HARNESS_SOCKET= does without it)", socket.display());
-        Self::over(reach(socket, patience).with_context(unusable)?, Kind::Service(socket.into()))
+        Self::over(connect_with_retries(socket, patience).with_context(unusable)?, Kind::Service(socket.into()))
     }
 
     fn over(link: Link, kind: Kind) -> Result<Self> {
-        let lifeline = link.stream().try_clone()?.into();
-        Ok(Self { link: Mutex::new(link), lifeline, kind, sandboxes: Mutex::default(), job: None })
+        let hangup = link.stream().try_clone()?.into();
+        Ok(Self { link: Mutex::new(link), hangup, kind, sandboxes: Mutex::default(), job: None })
     }
 
     pub fn is_service(&self) -> bool {
@@ -132,7 +138,7 @@ impl Daemon {
     }
 
     pub fn create(&self, mut spec: SandboxSpec) -> Result<Sandbox> {
-        spec.label = shortened(&spec.label);
+        spec.label = storable(&spec.label);
         match self.call(&Request::Create { spec })? {
             Response::Created { sandbox } => {
                 lock(&self.sandboxes).insert(sandbox.id, sandbox.cgroups.clone());
@@ -213,7 +219,8 @@ impl Daemon {
             // A few times, in case this very request is what kills it.
             for _ in 0..3 {
                 if response.is_err() && self.job.is_some() {
-                    let again = reach(socket, patience).map_err(|error| io::Error::other(format!("{error:#}")));
+                    let again =
+                        connect_with_retries(socket, patience).map_err(|error| io::Error::other(format!("{error:#}")));
                     *link = again.context("the service has not come back")?;
                     response = link.call(request);
                 }
@@ -230,15 +237,15 @@ impl Daemon {
     }
 }
 
-/// A command line can be longer than a whole request may be.
-fn shortened(label: &str) -> String {
-    label.chars().take(1024).collect()
+/// A label as the daemon may store and show it: without secrets, and short enough for a request.
+fn storable(label: &str) -> String {
+    Secrets::current().mask(label).chars().take(1024).collect()
 }
 
 /// Poll it for `POLLRDHUP` to learn that the daemon has died. For a job under the service, that never comes.
 impl AsFd for Daemon {
     fn as_fd(&self) -> BorrowedFd<'_> {
-        self.lifeline.as_fd()
+        self.hangup.as_fd()
     }
 }
 

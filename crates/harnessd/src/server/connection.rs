@@ -11,25 +11,31 @@ use tokio::time::timeout;
 const LARGEST_REQUEST: u64 = 64 << 10;
 /// For a greeting, for the rest of a request that has begun, and for a response to be taken.
 const TIMEOUT: Duration = Duration::from_secs(10);
-/// Stalls 1 ms apart need a fifth of this.
+/// The most requests in a second. The busiest real client, with stalls 1 ms apart, sends a fifth of this.
 const MOST_A_SECOND: u32 = 5000;
 
 pub struct Connection {
     stream: BufReader<UnixStream>,
-    /// A private daemon waits for its client however long that is suspended, and at any rate.
-    guarded: bool,
+    /// False in a private daemon, whose one client may be suspended for any time, and may send at any rate.
+    enforces_limits: bool,
     greeted: bool,
+    /// When the current second began, and the requests in it so far.
     second: (Instant, u32),
 }
 
 impl Connection {
-    pub fn new(stream: UnixStream, guarded: bool) -> Self {
-        Self { stream: BufReader::with_capacity(1024, stream), guarded, greeted: false, second: (Instant::now(), 0) }
+    pub fn new(stream: UnixStream, enforces_limits: bool) -> Self {
+        Self {
+            stream: BufReader::with_capacity(1024, stream),
+            enforces_limits,
+            greeted: false,
+            second: (Instant::now(), 0),
+        }
     }
 
     /// `None` when the client has gone.
     pub async fn request(&mut self) -> Result<Option<Request>> {
-        if std::mem::replace(&mut self.greeted, true) || !self.guarded {
+        if std::mem::replace(&mut self.greeted, true) || !self.enforces_limits {
             self.stream.fill_buf().await?;
         }
         let mut line = Vec::new();
@@ -46,7 +52,10 @@ impl Connection {
             self.second = (Instant::now(), 0);
         }
         self.second.1 += 1;
-        ensure!(!self.guarded || self.second.1 <= MOST_A_SECOND, "over {MOST_A_SECOND} requests came in a second");
+        ensure!(
+            !self.enforces_limits || self.second.1 <= MOST_A_SECOND,
+            "over {MOST_A_SECOND} requests came in a second"
+        );
         serde_json::from_slice(&line).map(Some).context("malformed request")
     }
 

@@ -8,6 +8,7 @@ use harness_core::protocol::{JobSpec, Role, Sandbox, SandboxSpec, Slots};
 use harness_core::text::one_line;
 
 use super::Server;
+use crate::cgroup::create::create;
 use crate::cgroup::host::{Host, Shortfall};
 use crate::cgroup::tree::Tree;
 use crate::cgroup::{Controller, cpu, limits};
@@ -43,7 +44,7 @@ fn check_caps(caps: &PerUser, new: &Lease, leases: &[Arc<Lease>]) -> Result<()> 
     Ok(())
 }
 
-/// Unique among all daemons, whichever registry each keeps.
+/// Unique among all daemons, even those with different registries.
 fn cgroup_name(lease: &Lease) -> String {
     format!("{}-{}-{:x}", lease.id, std::process::id(), lease.started_unix_ms)
 }
@@ -70,7 +71,7 @@ impl Server {
         registry.zip(write_lock).map_or(Ok(()), |(registry, write_lock)| registry.add(lease, write_lock))?;
 
         let planned = lease.tree.branches.len();
-        lease.tree.make(host, &lease.cpus);
+        create(&mut lease.tree, host, &lease.cpus);
         match registry {
             Some(registry) if lease.tree.branches.len() < planned => self.undo_on_error(lease, registry.rewrite(lease)),
             _ => Ok(()),

@@ -50,8 +50,8 @@ pub struct Server {
     shares: Mutex<HashMap<u32, Arc<FairShare>>>,
     /// Signalled when a lease may have ended.
     changed: Notify,
-    /// Whether other daemons' changes to the registry are signalled too.
-    has_inotify: OnceLock<bool>,
+    /// Whether `changed` covers every change to the registry, those of other daemons too.
+    sees_all_changes: OnceLock<bool>,
 }
 
 /// Why a sandbox ends.
@@ -69,7 +69,7 @@ struct Watched {
     lease: Arc<Lease>,
     /// Ends a stall. Tokio's own timers round up to a millisecond.
     timer: TimerFd,
-    clamp: Mutex<cpu::Clamp>,
+    stall: Mutex<cpu::Stall>,
     sampler: Mutex<Sampler>,
     ended: OnceCell<Result<(), String>>,
     removed: Notify,
@@ -80,9 +80,9 @@ impl Watched {
         let branch = self.lease.tree.with(Controller::Cpu).context("this sandbox has no cpu controller")?;
         if length.is_zero() {
             self.timer.unset()?;
-            return lock(&self.clamp).open(branch);
+            return lock(&self.stall).end(branch);
         }
-        lock(&self.clamp).close(branch)?;
+        lock(&self.stall).begin(branch)?;
         Ok(self.timer.set(Expiration::OneShot(TimeSpec::from_duration(length)), TimerSetTimeFlags::empty())?)
     }
 
@@ -114,7 +114,7 @@ impl Server {
             watched: Mutex::default(),
             shares: Mutex::default(),
             changed: Notify::new(),
-            has_inotify: OnceLock::new(),
+            sees_all_changes: OnceLock::new(),
         })
     }
 
@@ -138,7 +138,7 @@ impl Server {
         let watched = Arc::new(Watched {
             lease: lease.clone(),
             timer: TimerFd::new(ClockId::CLOCK_MONOTONIC, TimerFlags::TFD_NONBLOCK | TimerFlags::TFD_CLOEXEC)?,
-            clamp: Mutex::default(),
+            stall: Mutex::default(),
             sampler: Mutex::default(),
             ended: OnceCell::new(),
             removed: Notify::new(),

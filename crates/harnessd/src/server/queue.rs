@@ -57,7 +57,7 @@ impl Server {
             let change = self.next_change();
             let leases = self.leases()?;
             ensure!(leases.iter().any(|lease| lease.id == job.id), "job {} was stopped while it waited", job.id);
-            // Their own daemons may be dead. One of the nearest must end before this job's turn can come.
+            // Watch the jobs just ahead, since their own daemons may have died and would then never free their slots.
             let nearest = job.slots.as_ref().map_or(0, |slots| slots.count as usize);
             earlier(job, &leases).rev().take(nearest).try_for_each(|(other, _)| self.watch(other).map(drop))?;
             let ahead = ahead(job, &leases);
@@ -80,11 +80,12 @@ impl Server {
 
     /// Completes after any change from this call on, and sometimes without one.
     fn next_change(self: &Arc<Self>) -> impl Future<Output = ()> {
-        let heard = *self.has_inotify.get_or_init(|| self.config.is_some() || self.listen_to_registry().is_ok());
+        let sees_all =
+            *self.sees_all_changes.get_or_init(|| self.config.is_some() || self.listen_to_registry().is_ok());
         let changed = self.changed.notified();
         async move {
-            // A user has only so many inotify instances.
-            if heard { changed.await } else { drop(tokio::time::timeout(Duration::from_millis(200), changed).await) }
+            // Polls if the user has run out of inotify instances.
+            if sees_all { changed.await } else { drop(tokio::time::timeout(Duration::from_millis(200), changed).await) }
         }
     }
 

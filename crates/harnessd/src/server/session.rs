@@ -84,7 +84,7 @@ impl Session {
             let request = tokio::select! { request = connection.request() => request?, () = &mut over => None };
             let Some(request) = request else { return Ok(()) };
             ensure!(self.greeted || matches!(request, Request::Hello { .. }), "the first request must be a hello");
-            // Anything else is short, and must not be dropped half done.
+            // Only a wait for a slot can be cancelled. Other requests are short, and must not be left half done.
             let response = if matches!(request, Request::WaitTurn { .. }) {
                 tokio::select! {
                     response = self.answer(request) => response,
@@ -218,7 +218,7 @@ impl Session {
         if watched.lease.owner == self.peer.identity {
             bail!("sandbox {id} is the client's own");
         }
-        // A run left alone would count the kill as a failure and start its next attempt.
+        // The owner is told to end first, or it would count the kill as a failure and start its next attempt.
         // A hooked job's owner is the CI runner, which must live to report the job.
         let owner = watched.lease.owner;
         if watched.lease.kind != Kind::HookedJob

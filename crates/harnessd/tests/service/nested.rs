@@ -12,7 +12,7 @@ use crate::support::{Service, Waiting, quota, sandbox, until};
 
 struct Nest {
     /// Owns the inner sandbox: a copy of this binary, which runs the same test inside the outer one.
-    _inmate: Waiting,
+    _inner_owner: Waiting,
     /// Clients of the daemons that made the outer sandbox and the inner one.
     daemons: [Daemon; 2],
     outer: SandboxId,
@@ -35,12 +35,12 @@ impl Nest {
         let outer = sandbox(&daemons[0], SandboxSpec::default())?.id;
         let (socket, binary, test) = (service.socket(), std::env::current_exe().unwrap(), std::thread::current());
         let copy = format!("NEST_SOCKET={socket:?} exec {binary:?} --exact --nocapture {}", test.name().unwrap());
-        let mut inmate = Waiting::to_run(&copy);
-        daemons[0].place(outer, &[inmate.as_a(Role::Command)]).unwrap();
-        inmate.go();
-        let mut said = BufReader::new(inmate.0.stdout.as_mut().unwrap()).lines();
+        let mut inner_owner = Waiting::to_run(&copy);
+        daemons[0].place(outer, &[inner_owner.as_a(Role::Command)]).unwrap();
+        inner_owner.go();
+        let mut said = BufReader::new(inner_owner.0.stdout.as_mut().unwrap()).lines();
         let inner = said.find_map(|line| serde_json::from_str(&line.unwrap()).ok()).expect("the copy died");
-        Some(Self { _inmate: inmate, daemons, outer, inner, _services: services })
+        Some(Self { _inner_owner: inner_owner, daemons, outer, inner, _services: services })
     }
 
     fn quota_file(&self) -> PathBuf {

@@ -35,7 +35,7 @@ fn a_stall_throttles_and_ends_by_itself() {
     spinner.go();
     let counters = || daemon.sample(sandbox.id).unwrap();
     until("throttling", || daemon.stall(sandbox.id, Span::ms(50)).is_ok() && counters().throttled_usec > Some(0));
-    // At the clamp's 1 ms a second this would outlast the test's patience.
+    // At a stall's 1 ms a second this would outlast the test's patience.
     let enough = counters().cpu_usec.unwrap() + 200_000;
     until("the stall's end", || counters().cpu_usec > Some(enough));
 }

@@ -6,7 +6,7 @@ use anyhow::Result;
 use harness_core::protocol::Leftovers;
 use harness_core::record::RunKind;
 
-use super::queue::Ticket;
+use super::queue::JobOptions;
 use super::recording::Record;
 use super::{log, monitor, saturation};
 use crate::attempt::Plan;
@@ -19,7 +19,7 @@ use crate::streams::Console;
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
-    ticket: Ticket,
+    job: JobOptions,
     /// Conditions to add: a profile's name or path
     #[arg(long, short, default_value = "idle", value_name = "PROFILE")]
     profile: String,
@@ -30,11 +30,11 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<i32> {
-    // A mistake must not cost a wait.
+    // Bad options are refused before the wait for a slot.
     let resolved = args.options.resolve(&args.profile)?;
     let recording = args.record.open()?;
     signals::install()?;
-    // Our death gives the ticket back, so we need not wait for a daemon that may be away.
+    // Our exit gives up the place in the queue, so we need not wait for a daemon that may be away.
     let queued = signals::subscribe(|notice| {
         if let Notice::End { signal, .. } = notice {
             log::line(&format!("got {signal} while waiting for a slot, so the job did not start"));
@@ -43,23 +43,23 @@ pub fn run(args: Args) -> Result<i32> {
     });
     let program = Path::new(&args.options.command[0]).file_name().unwrap_or_default().display();
     let owner = std::process::id() as i32;
-    let (daemon, job) = args.ticket.take(None, &format!("{program} (pid {owner})"), Leftovers::KillAll)?;
-    args.ticket.wait(&daemon, &job, || false)?;
+    let (daemon, job) = args.job.enqueue(None, &format!("{program} (pid {owner})"), Leftovers::KillAll)?;
+    args.job.wait(&daemon, &job, || false)?;
     drop(queued);
 
     // Hooks in the test runners would change what a plain job does, such as what `go test` caches.
     let collect = resolved.profile.contends();
     let plan = Plan { console: Console::Attached, collect, ..Plan::new(resolved.profile.clone()) };
-    let mut verdict = None;
+    let mut assessment = None;
     let status = Session::conduct(daemon, RunKind::Job, resolved, &args.options, None, |session| {
         let (ran, history) = monitor::during(session.daemon(), job.id, owner, || recording.attempt(session, plan));
         let ran = ran?;
         let outcome = ran.attempts[0].outcome;
         if outcome.failed() && ran.started {
-            verdict = Some(saturation::judge(&history, 0.0..=f64::MAX, "the failed job"));
+            assessment = Some(saturation::assess(&history, 0.0..=f64::MAX, "the failed job"));
         }
         Ok(exit_status(&[outcome], signals::interrupted()))
     });
-    verdict.iter().for_each(log::verdict);
+    assessment.iter().for_each(log::assessment);
     status
 }

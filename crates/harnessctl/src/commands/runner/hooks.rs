@@ -8,7 +8,7 @@ use harness_host::process;
 use harnessd::client::Daemon;
 
 use super::monitor::History;
-use super::queue::Ticket;
+use super::queue::JobOptions;
 use super::recording::Record;
 use super::worker::{self, Log, Status};
 use super::{log, saturation, watcher};
@@ -35,7 +35,7 @@ pub struct Started {
     #[command(flatten)]
     owner: Owner,
     #[command(flatten)]
-    ticket: Ticket,
+    job: JobOptions,
     #[command(flatten)]
     record: Record,
     /// What to kill when the job ends
@@ -73,21 +73,21 @@ pub struct Completed {
 pub fn started(args: &Started) -> Result<i32> {
     let owner = args.owner.pid()?;
     let (daemon, job) =
-        args.ticket.take(Some(owner), &format!("the job of process {owner}"), args.kill_leftovers.rule())?;
+        args.job.enqueue(Some(owner), &format!("the job of process {owner}"), args.kill_leftovers.rule())?;
     // The runner does not interrupt a hook for a cancellation, so the job would wait until its worker is killed.
     let mut worker = Log::of(owner);
     if log::on_github() && !worker.is_found() {
         log::line("the runner's log is not in `_diag`, so a cancellation or a failed step will go unnoticed");
     }
-    if !args.ticket.wait(&daemon, &job, || worker.state().status == Status::Cancelled)? {
+    if !args.job.wait(&daemon, &job, || worker.state().status == Status::Cancelled)? {
         log::line("the job was cancelled, and has left the queue");
         return daemon.release(job.id).map(|()| 0);
     }
     if job.cgroups.is_empty() {
         log::line("the job has no cgroup, so what it leaves behind will not be found; see `harnessctl doctor`");
     }
-    match watcher::start(&watcher::Order { job: job.id, owner, record: args.record.clone() }) {
-        Ok(trouble) => trouble.iter().for_each(|trouble| log::warning(trouble)),
+    match watcher::start(&watcher::Config { job: job.id, owner, record: args.record.clone() }) {
+        Ok(recording_error) => recording_error.iter().for_each(|recording_error| log::warning(recording_error)),
         Err(error) => log::warning(&format!("the machine's load will not be watched: {error:#}")),
     }
     Ok(0)
@@ -96,22 +96,22 @@ pub fn started(args: &Started) -> Result<i32> {
 pub fn completed(args: &Completed) -> Result<i32> {
     let owner = args.owner.pid()?;
     // First, so that the report does not depend on the daemon.
-    let handover = watcher::stop(owner);
-    if let Some(handover) = &handover {
-        handover.trouble.iter().for_each(|trouble| log::warning(trouble));
-        report(&handover.history, owner, args.status);
+    let results = watcher::stop(owner);
+    if let Some(results) = &results {
+        results.recording_error.iter().for_each(|recording_error| log::warning(recording_error));
+        report(&results.history, owner, args.status);
     }
     let daemon = Daemon::connect_in_place()?;
     let Some(job) = daemon.list()?.into_iter().find(|it| it.job && it.owner.is_some_and(|it| it.pid == owner)) else {
         log::line("this job holds no slot and no cgroup");
         return Ok(0);
     };
-    if handover.is_none() && job.ahead == 0 {
+    if results.is_none() && job.ahead == 0 {
         log::line("the machine's load is unknown, because the process that watched it is gone");
     }
     let left = daemon.processes(job.id)?;
     let [killed, kept] = [left.killed, left.kept].map(|mut pids| {
-        pids.retain(|pid| handover.as_ref().is_none_or(|watcher| watcher.pid != *pid));
+        pids.retain(|pid| results.as_ref().is_none_or(|watcher| watcher.pid != *pid));
         names(&pids)
     });
     daemon.release(job.id)?;
@@ -132,10 +132,10 @@ fn report(history: &History, owner: i32, exit_status: Option<i32>) {
         Some(span) => (span, "the failed step"),
         None => (0.0..=f64::MAX, if status == Status::Failed { "the failed job" } else { "the job" }),
     };
-    let verdict = saturation::judge(history, span, subject);
-    // A job that is cancelled may have timed out.
-    if status == Status::Failed || (status != Status::Passing && verdict.saturated) {
-        log::verdict(&verdict);
+    let assessment = saturation::assess(history, span, subject);
+    // A timeout shows as a cancellation, so a cancelled job is told of saturation too.
+    if status == Status::Failed || (status != Status::Passing && assessment.saturated) {
+        log::assessment(&assessment);
     }
 }
 

@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::io::{self, Write};
 
-use super::saturation::Verdict;
+use super::saturation::Assessment;
 use crate::progress::{inert, say};
 
 /// GitHub drops a larger summary whole, with what the job itself wrote.
@@ -30,9 +30,9 @@ fn annotation(level: &str, lines: &[impl AsRef<str>]) -> String {
 }
 
 /// Names go in an indented block, which has no closing mark that one of them could forge.
-fn summary(verdict: &Verdict) -> String {
-    let users: String = verdict.users.iter().map(|user| format!("    {}\n", inert(user))).collect();
-    format!("\n\n### harness\n\n{}\n\n{users}\n", verdict.headline)
+fn summary(assessment: &Assessment) -> String {
+    let users: String = assessment.users.iter().map(|user| format!("    {}\n", inert(user))).collect();
+    format!("\n\n### harness\n\n{}\n\n{users}\n", assessment.headline)
 }
 
 fn append(mut file: File, text: &str) -> io::Result<()> {
@@ -42,16 +42,16 @@ fn append(mut file: File, text: &str) -> io::Result<()> {
     file.write_all(text.as_bytes())
 }
 
-pub fn verdict(verdict: &Verdict) {
+pub fn assessment(assessment: &Assessment) {
     if !on_github() {
-        line(&verdict.headline);
-        return verdict.users.iter().for_each(|user| line(&format!("  {user}")));
+        line(&assessment.headline);
+        return assessment.users.iter().for_each(|user| line(&format!("  {user}")));
     }
-    let lines: Vec<&String> = std::iter::once(&verdict.headline).chain(&verdict.users).collect();
-    say(&annotation(if verdict.saturated { "warning" } else { "notice" }, &lines));
+    let lines: Vec<&String> = std::iter::once(&assessment.headline).chain(&assessment.users).collect();
+    say(&annotation(if assessment.saturated { "warning" } else { "notice" }, &lines));
     let Some(path) = std::env::var_os("GITHUB_STEP_SUMMARY") else { return };
     if let Err(error) =
-        File::options().append(true).create(true).open(path).and_then(|to| append(to, &summary(verdict)))
+        File::options().append(true).create(true).open(path).and_then(|to| append(to, &summary(assessment)))
     {
         line(&format!("nothing was added to the step summary: {error}"));
     }
@@ -78,7 +78,7 @@ mod tests {
 
     #[test]
     fn a_name_stays_inside_the_summarys_code_block() {
-        let text = summary(&Verdict { saturated: true, headline: "Busy.".into(), users: vec![NASTY.into()] });
+        let text = summary(&Assessment { saturated: true, headline: "Busy.".into(), users: vec![NASTY.into()] });
         let after: Vec<&str> = text.split_once("Busy.\n\n").unwrap().1.trim_end().lines().collect();
         assert!(matches!(after[..], [only] if only.starts_with("    ") && only.ends_with("<b>")), "{text}");
     }

@@ -12,18 +12,18 @@ use harness_record::recorder::{Meter, size};
 use harnessd::client::{Daemon, service_socket};
 use serde::{Deserialize, Serialize};
 
-const LOOK_EVERY: Duration = Duration::from_secs(1);
+const POLL_INTERVAL: Duration = Duration::from_secs(1);
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct History {
     pub cores: u32,
     pub own: SandboxId,
     pub labels: BTreeMap<SandboxId, String>,
-    pub moments: Vec<Moment>,
+    pub intervals: Vec<Interval>,
 }
 
 #[derive(Serialize, Deserialize)]
-pub struct Moment {
+pub struct Interval {
     /// Seconds since 1970, at its end.
     pub ended: f64,
     pub load: Load,
@@ -35,7 +35,7 @@ struct Monitor<'a> {
     daemon: &'a Daemon,
     owner: i32,
     meter: Meter,
-    /// Each job's CPU time at the last look; `None` for a job within ours or around it.
+    /// Each job's CPU time at the last poll; `None` for a job within ours or around it.
     used: HashMap<SandboxId, Option<u64>>,
     history: History,
 }
@@ -57,10 +57,10 @@ pub fn during<T>(daemon: &Daemon, job: SandboxId, owner: i32, work: impl FnOnce(
 impl Monitor<'_> {
     fn run(mut self, over: &Receiver<()>) -> History {
         loop {
-            let goes_on = over.recv_timeout(LOOK_EVERY) == Err(RecvTimeoutError::Timeout);
-            let moment =
-                Moment { ended: clock::unix().as_secs_f64(), load: self.meter.read(), jobs: self.running_jobs() };
-            self.history.moments.push(moment);
+            let goes_on = over.recv_timeout(POLL_INTERVAL) == Err(RecvTimeoutError::Timeout);
+            let interval =
+                Interval { ended: clock::unix().as_secs_f64(), load: self.meter.read(), jobs: self.running_jobs() };
+            self.history.intervals.push(interval);
             if !goes_on {
                 return self.history;
             }

@@ -1,4 +1,4 @@
-//! A job's name, its ticket and the wait for its turn.
+//! A job's name, its place in the queue and the wait for its turn.
 
 use std::time::{Duration, Instant};
 
@@ -9,13 +9,13 @@ use harnessd::client::{Daemon, ci_project, service_socket};
 
 use super::log;
 
-const LOOK_EVERY: Duration = Duration::from_secs(1);
+const POLL_INTERVAL: Duration = Duration::from_secs(1);
 /// The hook scripts take a minute's silence for a hang.
 const REMIND_EVERY: Duration = Duration::from_secs(20);
 const MOST_NAMED: usize = 5;
 
 #[derive(clap::Args)]
-pub struct Ticket {
+pub struct JobOptions {
     /// Wait until fewer than this many jobs of the group run on this machine; first come, first served
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     slots: Option<u32>,
@@ -27,10 +27,10 @@ pub struct Ticket {
     label: Option<String>,
 }
 
-impl Ticket {
+impl JobOptions {
     /// Makes a job of `owner`, or of this process, and puts it in the queue.
-    pub fn take(&self, owner: Option<i32>, nameless: &str, leftovers: Leftovers) -> Result<(Daemon, Sandbox)> {
-        let label = self.label.clone().or_else(name_on_ci).unwrap_or_else(|| nameless.to_owned());
+    pub fn enqueue(&self, owner: Option<i32>, default_label: &str, leftovers: Leftovers) -> Result<(Daemon, Sandbox)> {
+        let label = self.label.clone().or_else(name_on_ci).unwrap_or_else(|| default_label.to_owned());
         let slots = self.slots.map(|count| Slots { group: self.group.clone(), count });
         let (daemon, job) = Daemon::start_job(JobSpec { label, owner, slots, project: ci_project(), leftovers })?;
         if self.slots.is_some() && !daemon.is_service() && service_socket().is_some_and(|socket| socket.exists()) {
@@ -46,7 +46,7 @@ impl Ticket {
         let start = Instant::now();
         let mut told: Option<(u32, Instant)> = None;
         loop {
-            let ahead = daemon.wait_turn(job.id, if told.is_some() { LOOK_EVERY } else { Duration::ZERO })?;
+            let ahead = daemon.wait_turn(job.id, if told.is_some() { POLL_INTERVAL } else { Duration::ZERO })?;
             if ahead == 0 {
                 let waited = short_ms(start.elapsed().as_secs_f64() * 1e3);
                 told.inspect(|_| log::line(&format!("got a slot after {waited}")));

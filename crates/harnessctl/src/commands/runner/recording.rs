@@ -68,8 +68,8 @@ impl Recording {
         if let Some(Leased { daemon, sandbox }) = sandbox {
             daemon.place(sandbox.id, &[Member { pid: running.process.id() as i32, role: Role::Command }])?;
         }
-        let order = Order { root, cpus: sandbox.map(|leased| leased.sandbox.cpus.clone()) };
-        send(running.process.stdin.as_ref().expect("it is piped"), &order).context("the recorder died")?;
+        let config = Config { root, cpus: sandbox.map(|leased| leased.sandbox.cpus.clone()) };
+        send(running.process.stdin.as_ref().expect("it is piped"), &config).context("the recorder died")?;
         answer(&mut answers).context("cannot record")?;
         running.answers = Some(answers);
         Ok(Some(running))
@@ -77,7 +77,7 @@ impl Recording {
 }
 
 #[derive(Serialize, Deserialize)]
-struct Order {
+struct Config {
     root: i32,
     cpus: Option<Vec<usize>>,
 }
@@ -113,12 +113,12 @@ impl Drop for Running {
 
 /// The recorder's process. It writes to standard output, and ends when standard input does.
 pub fn main() -> Result<i32> {
-    let order = receive(&mut io::stdin().lock()).context("this is for harnessctl's own use")?;
-    send(io::stderr(), &record(&order).map_err(|error| format!("{error:#}")))?;
+    let config = receive(&mut io::stdin().lock()).context("this is for harnessctl's own use")?;
+    send(io::stderr(), &record(&config).map_err(|error| format!("{error:#}")))?;
     Ok(0)
 }
 
-fn record(Order { root, cpus }: &Order) -> Result<()> {
+fn record(Config { root, cpus }: &Config) -> Result<()> {
     cpus.as_deref().map(harness_host::cores::keep_to).transpose()?;
     let disks = harnessd::disks::behind(Path::new(".")).unwrap_or_default();
     // Not `Stdout`, whose buffer could split a line between two writes.

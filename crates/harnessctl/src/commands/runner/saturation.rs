@@ -6,17 +6,17 @@ use std::ops::RangeInclusive;
 use harness_core::units::short_ms;
 use harness_record::format::Load;
 
-use super::monitor::{History, Moment};
+use super::monitor::{History, Interval};
 
-/// A spell this long can break a test, however long the job is.
-const TELLING_SECONDS: f64 = 5.0;
+/// Saturation for this long can break a test, however long the job is.
+const SIGNIFICANT_SECONDS: f64 = 5.0;
 const MOST_JOBS: usize = 8;
 /// Docker starts a job's containers outside the job's cgroup, so the rest of the CPU time may well be this job's.
 const UNATTRIBUTED: &str = "unknown (containers of this or any job, or other programs)";
 
-pub struct Verdict {
+pub struct Assessment {
     pub saturated: bool,
-    /// Holds no user's text.
+    /// Holds no name or other text of a user's, so it needs no escaping.
     pub headline: String,
     /// Who used the CPUs, most first.
     pub users: Vec<String>,
@@ -26,15 +26,15 @@ fn seconds(usec: u64) -> f64 {
     usec as f64 / 1e6
 }
 
-fn length(moments: &[&Moment]) -> f64 {
-    moments.iter().map(|moment| seconds(moment.load.length_usec)).sum()
+fn length(intervals: &[&Interval]) -> f64 {
+    intervals.iter().map(|interval| seconds(interval.load.length_usec)).sum()
 }
 
 /// What the machine was short of.
 fn shortages(load: &Load, cores: u32) -> Vec<&'static str> {
     let part = |usec: Option<u64>| usec.map(|usec| usec as f64 / load.length_usec as f64);
     let of_cores = |usec| part(usec).unwrap_or(0.0) / f64::from(cores);
-    // Full cores alone delay nobody.
+    // Busy cores delay nobody unless some task is waiting for one.
     let queued = part(load.cpu_pressure_usec).map_or(load.runnable_per_core > Some(1.0), |waiting| waiting >= 0.25);
     let signs = [
         ("CPU", queued && of_cores(load.busy_usec) + of_cores(load.steal_usec) >= 0.85),
@@ -46,48 +46,50 @@ fn shortages(load: &Load, cores: u32) -> Vec<&'static str> {
 }
 
 /// `span` is in seconds since 1970, and `subject` names what ran in it.
-pub fn judge(history: &History, span: RangeInclusive<f64>, subject: &str) -> Verdict {
-    let overlaps = |it: &&Moment| it.ended >= *span.start() && it.ended - length(&[it]) <= *span.end();
-    let all: Vec<&Moment> = history.moments.iter().filter(overlaps).collect();
-    let short: Vec<&Moment> = all.iter().copied().filter(|it| !shortages(&it.load, history.cores).is_empty()).collect();
+pub fn assess(history: &History, span: RangeInclusive<f64>, subject: &str) -> Assessment {
+    let overlaps = |it: &&Interval| it.ended >= *span.start() && it.ended - length(&[it]) <= *span.end();
+    let all: Vec<&Interval> = history.intervals.iter().filter(overlaps).collect();
+    let short: Vec<&Interval> =
+        all.iter().copied().filter(|it| !shortages(&it.load, history.cores).is_empty()).collect();
     let time = |seconds: f64| short_ms(seconds * 1e3);
     let whole = format!("the {} that {subject} ran", time(length(&all)));
 
-    let (Some(last), true) = (short.last(), length(&short) >= TELLING_SECONDS.min(length(&all) / 4.0)) else {
-        let headline = match all.iter().any(|moment| moment.load.busy_usec.is_some()) {
+    let (Some(last), true) = (short.last(), length(&short) >= SIGNIFICANT_SECONDS.min(length(&all) / 4.0)) else {
+        let headline = match all.iter().any(|interval| interval.load.busy_usec.is_some()) {
             true => format!("The machine was not saturated in {whole}."),
             false => format!("The machine's load was not measured while {subject} ran."),
         };
-        return Verdict { saturated: false, headline, users: users(history, &all) };
+        return Assessment { saturated: false, headline, users: users(history, &all) };
     };
-    let causes: BTreeSet<_> = short.iter().flat_map(|moment| shortages(&moment.load, history.cores)).collect();
+    let causes: BTreeSet<_> = short.iter().flat_map(|interval| shortages(&interval.load, history.cores)).collect();
     let causes = Vec::from_iter(causes).join(", ");
     let since = all.last().map_or(0.0, |end| end.ended - last.ended);
-    let until = if since > TELLING_SECONDS { format!(", until {} before its end", time(since)) } else { String::new() };
+    let until =
+        if since > SIGNIFICANT_SECONDS { format!(", until {} before its end", time(since)) } else { String::new() };
     let headline = format!("The machine was saturated ({causes}) for {} of {whole}{until}.", time(length(&short)));
-    Verdict { saturated: true, headline, users: users(history, &short) }
+    Assessment { saturated: true, headline, users: users(history, &short) }
 }
 
-fn users(history: &History, moments: &[&Moment]) -> Vec<String> {
+fn users(history: &History, intervals: &[&Interval]) -> Vec<String> {
     let mut used = BTreeMap::<_, Option<f64>>::new();
-    for (job, usec) in moments.iter().flat_map(|moment| &moment.jobs) {
+    for (job, usec) in intervals.iter().flat_map(|interval| &interval.jobs) {
         let total = used.entry(job).or_default();
         *total = usec.map(|usec| seconds(usec) + total.unwrap_or(0.0)).or(*total);
     }
-    let busy: f64 = moments.iter().filter_map(|moment| moment.load.busy_usec).map(seconds).sum();
+    let busy: f64 = intervals.iter().filter_map(|interval| interval.load.busy_usec).map(seconds).sum();
     let in_jobs: Option<f64> = used.values().copied().sum();
     let own = used.remove(&history.own).flatten();
     let mut others: Vec<_> = used.into_iter().collect();
     others.sort_by(|(_, one), (_, other)| other.unwrap_or(0.0).total_cmp(&one.unwrap_or(0.0)));
 
-    let share = |used: f64, name: &str| format!("{:.1} of {} CPUs: {name}", used / length(moments), history.cores);
+    let share = |used: f64, name: &str| format!("{:.1} of {} CPUs: {name}", used / length(intervals), history.cores);
     let other = |(job, used): &(_, Option<f64>)| {
         let label = history.labels.get(*job).map_or("a job", String::as_str);
         used.map_or_else(|| format!("running too: {label}"), |used| share(used, label))
     };
     let mut lines: Vec<String> = others.iter().take(MOST_JOBS).map(other).collect();
     lines.extend(match others.len() {
-        0 if !moments.is_empty() => Some("no other job was running".to_owned()),
+        0 if !intervals.is_empty() => Some("no other job was running".to_owned()),
         count => (count > MOST_JOBS).then(|| format!("and {} more jobs", count - MOST_JOBS)),
     });
     lines.extend(own.map(|own| share(own, "this job")));
@@ -101,29 +103,29 @@ mod tests {
 
     /// A minute on 4 cores, in whose seconds 20 to 29 job 2 fills the machine.
     fn history() -> History {
-        let moment = |second: u32| {
-            let crowded = (20..30).contains(&second);
+        let interval = |second: u32| {
+            let saturated = (20..30).contains(&second);
             let load = Load {
                 length_usec: 1_000_000,
-                busy_usec: Some(if crowded { 4_000_000 } else { 500_000 }),
-                cpu_pressure_usec: Some(if crowded { 900_000 } else { 0 }),
+                busy_usec: Some(if saturated { 4_000_000 } else { 500_000 }),
+                cpu_pressure_usec: Some(if saturated { 900_000 } else { 0 }),
                 ..Load::default()
             };
-            let jobs = [(1, Some(500_000))].into_iter().chain(crowded.then_some((2, Some(3_000_000))));
-            Moment { ended: f64::from(second + 1), load, jobs: jobs.collect() }
+            let jobs = [(1, Some(500_000))].into_iter().chain(saturated.then_some((2, Some(3_000_000))));
+            Interval { ended: f64::from(second + 1), load, jobs: jobs.collect() }
         };
-        History { cores: 4, own: 1, labels: [(2, "build".into())].into(), moments: (0..60).map(moment).collect() }
+        History { cores: 4, own: 1, labels: [(2, "build".into())].into(), intervals: (0..60).map(interval).collect() }
     }
 
     #[test]
     fn a_job_that_has_ended_since_is_named_with_its_share() {
-        let verdict = judge(&history(), 0.0..=60.0, "it");
+        let assessment = assess(&history(), 0.0..=60.0, "it");
         assert_eq!(
-            verdict.headline,
+            assessment.headline,
             "The machine was saturated (CPU) for 10.0 s of the 60.0 s that it ran, until 30.0 s before its end."
         );
         assert_eq!(
-            verdict.users,
+            assessment.users,
             ["3.0 of 4 CPUs: build", "0.5 of 4 CPUs: this job", &format!("0.5 of 4 CPUs: {UNATTRIBUTED}")]
         );
     }
@@ -131,8 +133,8 @@ mod tests {
     #[test]
     fn saturation_during_another_step_is_not_blamed() {
         for span in [0.0..=15.0, 35.0..=60.0] {
-            let verdict = judge(&history(), span, "it");
-            assert_eq!((verdict.saturated, &*verdict.users[0]), (false, "no other job was running"));
+            let assessment = assess(&history(), span, "it");
+            assert_eq!((assessment.saturated, &*assessment.users[0]), (false, "no other job was running"));
         }
     }
 
@@ -144,7 +146,7 @@ mod tests {
     }
 
     #[test]
-    fn no_measurement_is_no_acquittal() {
-        assert!(judge(&history(), 100.0..=110.0, "it").headline.contains("not measured"));
+    fn a_span_without_measurements_is_not_called_unsaturated() {
+        assert!(assess(&history(), 100.0..=110.0, "it").headline.contains("not measured"));
     }
 }

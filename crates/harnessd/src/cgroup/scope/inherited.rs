@@ -25,7 +25,8 @@ impl Inherited {
         Self(origin.ancestors().map(|cgroup| (cgroup.clone(), files(&cgroup))).collect())
     }
 
-    /// The limits below the slices that `uid` could not lift, and that a copy would double, with their values.
+    /// The limits on the unit itself that `uid` cannot lift, with their values. A second cgroup with the same limits
+    /// would double what the user gets.
     pub fn imposed(&self, uid: u32) -> Vec<(PathBuf, String)> {
         // The root cgroup has no type.
         let is_in_unit = |it: &Cgroup| it.ancestors().any(|up| up.has("cgroup.type") && !up.name().ends_with(".slice"));
@@ -79,7 +80,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn the_tightest_of_each_limit_is_carried() {
+    fn the_tightest_of_each_limit_is_repeated() {
         let files = |files: [(&'static str, &str); 4]| files.map(|(file, text)| (file, text.to_owned())).into();
         let inner =
             [("memory.max", "max"), ("pids.max", "9"), ("cpu.max", "5000 10000"), ("io.max", "8:0 rbps=7 wbps=max")];

@@ -57,13 +57,13 @@ pub fn as_user(from: &Membership) -> Result<Route> {
     let linger = || {
         format!("`sudo loginctl enable-linger {}` (Debian also needs dbus-user-session), or {USE_THE_SERVICE}", name())
     };
-    let mut delegation = None;
+    let mut cannot_stay_in_place = None;
     // Outside the user's own manager, only `Delegate=yes` makes a user the owner of a cgroup.
     if is_owner(from, uid)
         && let Some(unit) = Manager::system()?.unit_of(&from.path)?
     {
         match forbid_cgroups(&unit).unwrap_or_else(|| in_place(&unit, &format!(", or run {}", linger()))) {
-            route @ Route::Stay(Shortfall::NoControllers(_)) => delegation = Some(route),
+            route @ Route::Stay(Shortfall::NoControllers(_)) => cannot_stay_in_place = Some(route),
             route => return Ok(route),
         }
     }
@@ -81,7 +81,7 @@ pub fn as_user(from: &Membership) -> Result<Route> {
         }
         Ok(_) => "this user's systemd manager ends at their last logout, and would kill a sandbox in it".into(),
     };
-    Ok(delegation.unwrap_or_else(|| stay(cause, format!("run {}", linger()))))
+    Ok(cannot_stay_in_place.unwrap_or_else(|| stay(cause, format!("run {}", linger()))))
 }
 
 fn stay(cause: String, fix: impl Into<String>) -> Route {
