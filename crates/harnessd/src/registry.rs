@@ -215,8 +215,7 @@ impl Registry {
         self.file(id).with_extension("new")
     }
 
-    /// Records a new lease. Every new lease goes through one temporary file, so a daemon that is killed here leaves
-    /// at most that one behind.
+    /// Records a new lease. All use the same temporary file, so killed daemons leave at most that one behind.
     pub fn add(&self, lease: &Lease, _only_writer: WriteLock) -> Result<()> {
         self.write(lease, &self.directory.join("next"))
     }

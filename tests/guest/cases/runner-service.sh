@@ -23,7 +23,7 @@ job() { # USER NAME
 worker() { # USER NAME STEP
     mkdir -m 777 "$2"
     systemd-run --quiet --collect --unit "worker-$2" --uid "$1" --working-directory "$PWD/$2" \
-        --property "StandardOutput=file:$PWD/$2.log" -E HARNESS_SLOTS=1 -E HARNESS_RECORD=ci.jsonl \
+        -p KillMode=process -p "StandardOutput=file:$PWD/$2.log" -E HARNESS_SLOTS=1 -E HARNESS_RECORD=ci.jsonl \
         -E GITHUB_STEP_SUMMARY=summary.md -E GITHUB_REPOSITORY=o/r -E "GITHUB_JOB=$2" -E GITHUB_REF_NAME=main \
         -E GITHUB_RUN_ID=1 "$PWD/Runner.Worker" /mnt/host/crates/harnessctl/tests/runner/worker.sh /mnt/host/hooks "$3"
     eventually has "$2" '^started\|waiting for a slot'
@@ -57,7 +57,7 @@ touch b.end c.end d.end
 wait "${pids[b]}" "${pids[c]}" "${pids[d]}"
 
 claim "the hooks queue jobs, and one that is cancelled in the queue leaves it"
-worker tester first "env -i setsid sleep 300 & $(step first)"
+worker tester first "setsid sleep 300 & RUNNER_TRACKING_ID= setsid sleep 301 & $(step first)"
 worker other second "$(step second)"
 worker other third "$(step third); exit 1"
 cancel second
@@ -68,13 +68,15 @@ claim "the recorder is in the job's cgroup"
 recorder=$(pgrep -u tester -f 'runner __record')
 cmp "/proc/$recorder/cgroup" "/proc/$(pgrep -u tester -fx 'sleep 300')/cgroup"
 
-claim "a hooked job outlives the service; cancelled, it loses its leftover and its slot"
+claim "a hooked job outlives the service; cancelled, it loses its slot and the leftover that it did not keep"
 systemctl kill --kill-whom main --signal KILL harnessd.service
 as tester harnessctl runner exec --slots 1 --group probe -- true 2>/dev/null
 lacks third '^started'
 cancel first
 eventually has first "result: Canceled"
 has first "left behind: .* sleep"
+exits 1 pgrep -u tester -fx 'sleep 300'
+kill "$(pgrep -u tester -fx 'sleep 301')"
 gone "$recorder"
 eventually has third '^started'
 harnessctl profiles learn first/ci.jsonl | grep -q '^bound'

@@ -1,5 +1,5 @@
-//! Chooses the conditions that reproduce a recorded minute. Each cause is replayed by its own kind: a quota by a quota and
-//! a run queue by neighbours, which then make the same gaps. Stalls stand for the gaps that neither explains.
+//! Chooses the conditions that reproduce a recorded minute. Each cause is replayed by its own kind: a quota by a
+//! quota and a run queue by neighbours, which then make the same gaps. Stalls stand for the gaps that neither explains.
 
 use std::time::Duration;
 
