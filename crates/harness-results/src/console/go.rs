@@ -12,8 +12,9 @@ use serde::Deserialize;
 use super::{Seen, milliseconds, subcommand};
 use crate::hooks::set_in;
 use crate::ledger::{Event, Ledger, Step, add_line};
+use crate::runners::RunnerState;
 
-pub(super) const CUES: &[&str] = &["=== RUN ", "--- FAIL: ", "ok  \t", "FAIL\t", "panic: ", "\"Action\":"];
+pub(super) const CUES: &[&str] = &["=== RUN ", "--- FAIL: ", "ok  \t", "?   \t", "FAIL\t", "panic: ", "\"Action\":"];
 
 /// Go would replay a cached pass and run nothing. With `-count=1` it neither reads nor writes results.
 ///
@@ -110,7 +111,11 @@ struct Package {
 
 impl Package {
     fn read(&mut self, line: &str, ledger: &mut Ledger) -> bool {
-        if let Some((step, name, duration_ms)) = verdict(line) {
+        if ran_nothing(line) {
+            *self = Self::default();
+            // Any package that does run a test has a result.
+            ledger.runners.note("go test", None, RunnerState::Reporting);
+        } else if let Some((step, name, duration_ms)) = verdict(line) {
             self.close(name, Some((step, duration_ms)), ledger);
         } else if let Some((verb, name)) = line.strip_prefix("=== ").and_then(|rest| rest.split_once(' ')) {
             match verb {
@@ -170,6 +175,11 @@ fn depth(line: &str) -> usize {
     line.bytes().take_while(|&byte| byte == b' ').count() / 4
 }
 
+fn ran_nothing(line: &str) -> bool {
+    let has_no_files = line.starts_with("?   \t") && line.ends_with("\t[no test files]");
+    has_no_files || (line.starts_with("ok  \t") && line.ends_with(" [no tests to run]"))
+}
+
 /// Reads `ok   \tpackage\t0.01s` or `FAIL\tpackage [build failed]`.
 fn verdict(line: &str) -> Option<(Step, &str, Option<f64>)> {
     let (word, rest) = line.split_once('\t')?;
@@ -180,7 +190,6 @@ fn verdict(line: &str) -> Option<(Step, &str, Option<f64>)> {
     };
     let (package, rest) = rest.split_once(['\t', ' '])?;
     let duration_ms = rest.split(['\t', ' ']).next().and_then(milliseconds);
-    let step = if rest.ends_with("[no tests to run]") { Step::Skipped } else { step };
     (duration_ms.is_some() || rest.starts_with("(cached)") || rest.ends_with(" failed]")).then_some((
         step,
         package,

@@ -24,6 +24,8 @@ pub(crate) struct Runs {
 
 struct Run {
     targets_before: usize,
+    /// How many tests it announced.
+    count: usize,
     /// Each id holds only the name as printed.
     events: Vec<Event>,
 }
@@ -36,6 +38,11 @@ impl Runs {
 
     pub fn first_failure(&self) -> Option<TestId> {
         self.any_failed.then(|| self.events().find(|event| event.step == Step::Failed)).flatten().map(|event| event.id)
+    }
+
+    /// Quiet output does not name a pass, and a target with a harness of its own has no run, so neither counts as empty.
+    pub fn ran_nothing(&self) -> bool {
+        !self.runs.is_empty() && self.targets.len() <= self.runs.len() && self.runs.iter().all(|run| run.count == 0)
     }
 
     pub fn events(&self) -> impl Iterator<Item = Event> {
@@ -167,7 +174,7 @@ fn result(word: &str) -> Option<Step> {
 impl Open {
     fn new(count: usize, runs: &mut Runs) -> Self {
         let mut open = Self { run: runs.runs.len(), count, ..Self::default() };
-        runs.runs.push(Run { targets_before: runs.targets.len(), events: Vec::new() });
+        runs.runs.push(Run { targets_before: runs.targets.len(), count, events: Vec::new() });
         if runs.exact.len() == count {
             runs.exact.clone().iter().for_each(|name| open.note(name, Step::Began, runs));
         }

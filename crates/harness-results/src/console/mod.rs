@@ -13,6 +13,7 @@ use aho_corasick::{AhoCorasick, MatchKind};
 use memchr::{memchr2, memrchr2};
 
 use crate::ledger::Ledger;
+use crate::runners::RunnerState;
 
 /// The rest of a longer line is not read.
 const LINE_LIMIT: usize = 1 << 20;
@@ -31,6 +32,8 @@ pub(crate) struct Seen {
     /// nextest runs test binaries, whose own output says the same again.
     pub under_nextest: bool,
     pub go_cached: bool,
+    /// Each has a scanner that is not yet dropped.
+    pub open_streams: usize,
 }
 
 #[derive(Clone, Default)]
@@ -63,6 +66,7 @@ pub struct Scanner {
 
 impl Scanner {
     pub(crate) fn new(seen: Shared) -> Self {
+        seen.lock().open_streams += 1;
         let (libtest, nextest, go) = Default::default();
         Self { seen, partial: Vec::new(), libtest, nextest, go }
     }
@@ -131,6 +135,10 @@ impl Drop for Scanner {
         self.libtest.flush(&mut seen.cargo);
         self.nextest.flush(&mut seen.ledger);
         self.go.flush(&mut seen.ledger);
+        seen.open_streams = seen.open_streams.saturating_sub(1);
+        if seen.open_streams == 0 && seen.cargo.ran_nothing() {
+            seen.ledger.runners.note("cargo test", None, RunnerState::Reporting);
+        }
     }
 }
 

@@ -1,3 +1,5 @@
+use harness_core::record::Outcome;
+
 use crate::fixture::Fixture;
 
 const SUITE: &[&str] = &[
@@ -55,4 +57,11 @@ fn a_test_that_ends_the_process_is_unfinished() {
     fixture
         .run("cargo test --test outer -- --ignored --test-threads=1")
         .expect(&["Unfinished tests/outer.rs > aborts"]);
+}
+
+#[test]
+fn a_filter_that_matches_nothing_is_no_pass_but_a_quiet_pass_is() {
+    let Some(fixture) = cargo("cargo --version") else { return };
+    assert_eq!(fixture.run("cargo test --tests missing").expect(&[]).outcome, Outcome::NoTestRan);
+    assert_eq!(fixture.run("cargo test -q --tests passes").expect(&[]).outcome, Outcome::Exited(0));
 }

@@ -52,7 +52,11 @@ impl Fixture {
         // Little else is inherited: runners change their output on CI, and this suite may itself run under harnessctl.
         let inherited = |name: &str| ["HOME", "CARGO_HOME"].contains(&name) || name.starts_with("RUSTUP_");
         let env = env::vars_os().filter(|(name, _)| name.to_str().is_some_and(inherited)).collect();
-        let path = format!("{0}/node_modules/.bin:{0}/.venv/bin:{1}:{0}/.tools/bin", home.display(), env::var("PATH").unwrap());
+        let path = format!(
+            "{0}/node_modules/.bin:{0}/.venv/bin:{1}:{0}/.tools/bin",
+            home.display(),
+            env::var("PATH").unwrap()
+        );
         let fixture =
             Self { folder: home.join(name), env, focus: Focus::default(), on_kept: None, tolerates_problems: false };
         Some(fixture.with("PATH", &path).with("NO_COLOR", "1").with("npm_config_update_notifier", "false"))

@@ -1,3 +1,5 @@
+use harness_core::record::Outcome;
+
 use crate::fixture::Fixture;
 
 const SUITE: &[&str] = &[
@@ -31,4 +33,11 @@ fn a_pass_is_never_taken_from_the_cache() {
         let run = fixture.run_directly(&["go", "test", "./green"]);
         assert!(run.status.success() && !run.console.contains("(cached)"), "{}", run.console);
     }
+}
+
+#[test]
+fn a_filter_that_matches_nothing_is_no_pass() {
+    let Some(fixture) = Fixture::new("go", "go version") else { return };
+    assert_eq!(fixture.run("go test -run Missing ./green").expect(&[]).outcome, Outcome::NoTestRan);
+    assert_eq!(fixture.run("go test -run Green ./green ./mixed").outcome, Outcome::Exited(0));
 }
