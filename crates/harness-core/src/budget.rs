@@ -4,8 +4,10 @@
 use std::collections::VecDeque;
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
+
 /// Keeps stalls and holds within the bound. Times count from any fixed origin.
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct DelayBudget {
     longest: Duration,
     /// Start and end of the recent delays, oldest first, never overlapping.

@@ -1,5 +1,7 @@
 //! Scheduling points: the places where the tracer can keep a thread waiting.
 
+use std::collections::HashMap;
+
 use serde::{Deserialize, Serialize};
 
 use crate::record::TestId;
@@ -19,8 +21,10 @@ pub const MARK_OFFSET: u64 = 0x4841_524B;
 
 /// The name of the process, and of the thread, that runs the test.
 pub const OWN: &str = "test";
-/// Matches every process or thread.
+/// Matches every process, thread or place.
 pub const ANY: &str = "*";
+/// Matches every thread but the one that runs the test.
+pub const OTHERS: &str = "others";
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Mark {
@@ -76,7 +80,14 @@ pub enum PointKind {
     Clock,
 }
 
-/// Keeps one thread waiting at some of its scheduling points.
+impl PointKind {
+    /// Whether a thread waits, starts or wakes another here. A hold with neither `at` nor `place` counts only these.
+    pub fn is_wait_or_wake(self) -> bool {
+        self <= Self::Fsync
+    }
+}
+
+/// Keeps threads waiting at some of their scheduling points.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Hold {
@@ -85,11 +96,18 @@ pub struct Hold {
     pub test: Option<TestId>,
     /// The program and its first operand, as in `node server/api.mjs`; or [`OWN`], or [`ANY`].
     pub process: String,
-    /// `main`, `thread N` by order of birth, or `new N` among those born in the test; or [`OWN`], or [`ANY`].
+    /// `main`, `thread N` by order of birth, or `new N` among those born in the test; or [`OWN`], [`OTHERS`] or [`ANY`].
     pub thread: String,
     /// Without it, points of every kind count.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub at: Option<PointKind>,
+    /// A [`Point::place`], or [`ANY`] for each place by itself. Occurrences there count over all the threads named.
+    /// Without it, each thread's occurrences count by themselves.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub place: Option<String>,
+    /// The text of the line that `place` names, by which the line is found again after it has moved.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub text: Option<String>,
     /// The first occurrence held, counting from 1.
     #[serde(default = "first")]
     pub from: u32,
@@ -97,63 +115,102 @@ pub struct Hold {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub to: Option<u32>,
     pub delay: Span,
+    /// It applies to this repeat of the test in a warm runner; 0 is the test's first run.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub repeat: u32,
 }
 
 fn first() -> u32 {
     1
 }
 
+fn is_zero(number: &u32) -> bool {
+    *number == 0
+}
+
 impl Hold {
-    /// Whether points of this kind count towards `from` and `to`.
-    pub fn counts(&self, kind: PointKind) -> bool {
-        self.at.is_none_or(|wanted| wanted == kind)
+    /// At every wait and wake of the threads named.
+    pub fn new(test: Option<&TestId>, process: &str, thread: &str, delay: Span) -> Self {
+        let (test, process, thread) = (test.cloned(), process.to_owned(), thread.to_owned());
+        Self { test, process, thread, at: None, place: None, text: None, from: 1, to: None, delay, repeat: 0 }
     }
 
-    /// The places among a thread's points of those that are held.
-    pub fn places(&self, thread: &ThreadPoints) -> Vec<usize> {
-        let counted = (0..thread.points.len()).filter(|at| self.counts(thread.points[*at].kind));
-        counted.take(self.to.unwrap_or(u32::MAX) as usize).skip(self.from.saturating_sub(1) as usize).collect()
+    pub fn names(&self, process: &str, thread: &str) -> bool {
+        [process, ANY].contains(&self.process.as_str())
+            && ([thread, ANY].contains(&self.thread.as_str()) || (self.thread == OTHERS && thread != OWN))
+    }
+
+    /// Whether such a point counts towards `from` and `to`.
+    pub fn counts(&self, kind: PointKind, place: &str) -> bool {
+        let is_wanted_kind = match (self.at, &self.place) {
+            (Some(wanted), _) => wanted == kind,
+            (None, None) => kind.is_wait_or_wake(),
+            // A connection and a source line must be asked for by name.
+            (None, Some(wanted)) => kind != PointKind::Connection && (wanted != ANY || source_line(place).is_none()),
+        };
+        let is_line = matches!(kind, PointKind::Born | PointKind::Wake) && source_line(place).is_some();
+        is_wanted_kind
+            && (self.place.is_some() || !is_line)
+            && self.place.as_deref().is_none_or(|wanted| wanted == ANY || wanted == place)
+    }
+
+    pub fn covers(&self, occurrence: u32) -> bool {
+        (self.from..=self.to.unwrap_or(u32::MAX)).contains(&occurrence)
+    }
+
+    /// The file and the line, if the place is a source line.
+    pub fn source_place(&self) -> Option<(&str, u32)> {
+        source_line(self.place.as_deref().filter(|_| self.at != Some(PointKind::Connection))?)
+    }
+}
+
+fn source_line(place: &str) -> Option<(&str, u32)> {
+    let (file, line) = place.rsplit_once(':')?;
+    Some((file, line.parse().ok()?))
+}
+
+/// Counts the occurrences of points for one hold, in one run of a test.
+#[derive(Default)]
+pub struct Occurrences(HashMap<(Option<usize>, Option<(PointKind, String)>), u32>);
+
+impl Occurrences {
+    /// Notes a point of a thread that the hold names, and says whether it is held. `thread` tells threads apart.
+    pub fn is_held(&mut self, hold: &Hold, thread: usize, kind: PointKind, place: &str) -> bool {
+        if !hold.counts(kind, place) {
+            return false;
+        }
+        let key = match hold.place {
+            None => (Some(thread), None),
+            Some(_) => (None, Some((kind, place.to_owned()))),
+        };
+        hold.covers(*self.0.entry(key).and_modify(|count| *count += 1).or_insert(1))
     }
 }
 
 /// One point that a thread passed.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Point {
     pub kind: PointKind,
+    /// A source line as `path:line`, or else the system call and the sort of thing that it touches, as in
+    /// `unlinkat *.log` or `request 127.0.0.1:5432`. It leaves out whatever differs from run to run.
+    pub place: String,
     /// Since the test's beginning.
     pub at_ms: f32,
     /// How long the thread had been asleep.
     pub waited_ms: f32,
-    /// It waited on a file, socket, child or timer rather than on a lock.
-    pub io: bool,
 }
 
 /// The points of one thread, in order.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ThreadPoints {
     pub process: String,
+    /// [`ANY`] for all the threads of a Go program, whose goroutines move between them.
     pub thread: String,
-    /// The thread's own name, for people.
-    pub comm: String,
+    /// As its runtime or the kernel names it.
+    pub name: String,
     pub relation: Relation,
-    /// The first points only; `total` counts them all.
+    /// The first few hundred.
     pub points: Vec<Point>,
-    pub total: u32,
-}
-
-impl ThreadPoints {
-    /// A hold at all of this thread's points of one kind, or of any.
-    pub fn hold(&self, test: Option<&TestId>, at: Option<PointKind>, delay: Span) -> Hold {
-        let (process, thread) = (self.process.clone(), self.thread.clone());
-        Hold { test: test.cloned(), process, thread, at, from: 1, to: None, delay }
-    }
-
-    /// A hold at the one point in this place.
-    pub fn hold_at(&self, test: Option<&TestId>, place: usize, delay: Span) -> Hold {
-        let kind = self.points[place].kind;
-        let occurrence = self.points[..=place].iter().filter(|point| point.kind == kind).count() as u32;
-        Hold { from: occurrence, to: Some(occurrence), ..self.hold(test, Some(kind), delay) }
-    }
 }
 
 /// How a thread stands to the test.
@@ -168,19 +225,66 @@ pub enum Relation {
     Outside,
 }
 
-/// The points passed during one test, or (`test` is `None`) from the command's start until its first test.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+/// The points passed during one run of a test, or (`test` is `None`) from the command's start until its first test.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Census {
     pub test: Option<TestId>,
-    /// Since the command's start.
-    pub began_ms: f32,
-    pub duration_ms: f32,
+    /// See [`Hold::repeat`].
+    pub repeat: u32,
+    /// The runner marked the test's end as a failure.
+    pub failed: bool,
+    /// On the monotonic clock.
+    pub began_ms: f64,
+    pub duration_ms: f64,
     pub threads: Vec<ThreadPoints>,
 }
 
 impl Census {
-    /// The one thread that a hold names.
-    pub fn thread_of(&self, hold: &Hold) -> Option<&ThreadPoints> {
-        self.threads.iter().find(|thread| thread.process == hold.process && thread.thread == hold.thread)
+    /// Every point with its thread, in order of time.
+    pub fn in_order(&self) -> Vec<(&ThreadPoints, &Point)> {
+        self.in_order_among(|_| true).into_iter().map(|(thread, point)| (&self.threads[thread], point)).collect()
+    }
+
+    fn in_order_among(&self, chosen: impl Fn(&ThreadPoints) -> bool) -> Vec<(usize, &Point)> {
+        let threads = self.threads.iter().enumerate().filter(|(_, thread)| chosen(thread));
+        let mut all: Vec<_> = threads.flat_map(|(at, thread)| thread.points.iter().map(move |it| (at, it))).collect();
+        all.sort_by(|a, b| a.1.at_ms.total_cmp(&b.1.at_ms));
+        all
+    }
+
+    /// The points at which this hold would have applied, in order of time.
+    pub fn held_by(&self, hold: &Hold) -> Vec<(&ThreadPoints, &Point)> {
+        let mut occurrences = Occurrences::default();
+        let named = self.in_order_among(|thread| hold.names(&thread.process, &thread.thread)).into_iter();
+        let held = named.filter(|(thread, point)| occurrences.is_held(hold, *thread, point.kind, &point.place));
+        held.map(|(thread, point)| (&self.threads[thread], point)).collect()
+    }
+
+    /// A hold at one of this census's points alone, named by its place.
+    pub fn hold_at(&self, thread: &ThreadPoints, point: &Point, delay: Span) -> Hold {
+        let name = match point.kind {
+            // Any thread may send on a connection, and any thread of a pool may take a file operation.
+            PointKind::Connection => ANY,
+            _ if point.is_file_operation() && ![OWN, ANY].contains(&thread.thread.as_str()) => OTHERS,
+            _ => &thread.thread,
+        };
+        let (at, place) = (Some(point.kind), Some(point.place.clone()));
+        let all = Hold { at, place, ..Hold::new(self.test.as_ref(), &thread.process, name, delay) };
+        let named = self.threads.iter().filter(|other| all.names(&other.process, &other.thread));
+        let alike = named.flat_map(|other| &other.points).filter(|other| all.counts(other.kind, &other.place));
+        let occurrence = 1 + alike.filter(|other| other.at_ms < point.at_ms).count() as u32;
+        Hold { from: occurrence, to: Some(occurrence), ..all }
+    }
+}
+
+impl Point {
+    /// A runtime's hook or a breakpoint reports it, and only where a hold or a census asks for that.
+    pub fn is_source_line(&self) -> bool {
+        self.kind != PointKind::Connection && source_line(&self.place).is_some()
+    }
+
+    /// Just before it, or just after.
+    pub fn is_file_operation(&self) -> bool {
+        matches!(self.kind, PointKind::File | PointKind::Call) && self.place.contains('*')
     }
 }

@@ -21,6 +21,10 @@ impl Tally {
         self.failures += u32::from(failed);
     }
 
+    pub fn plus(self, other: Self) -> Self {
+        Self { failures: self.failures + other.failures, attempts: self.attempts + other.attempts }
+    }
+
     pub fn passes(self) -> u32 {
         self.attempts.saturating_sub(self.failures)
     }

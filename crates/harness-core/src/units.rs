@@ -51,7 +51,7 @@ fn unreadable(text: &str, what: &str, units: &[&str], suffix: &str) -> String {
 const BYTE_UNITS: [&str; 9] = ["MiB", "GiB", "KiB", "TiB", "MB", "GB", "kB", "TB", "B"];
 
 /// An amount of memory or disk.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Bytes(pub u64);
 
 impl Bytes {

@@ -1,45 +1,88 @@
-//! The undelayed start of a hunt, which also finds out whether tracing changes the result.
+//! The undelayed start of a hunt, which also finds out whether tracing changes any result.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
+use harness_core::profile::Profile;
 use harness_core::record::TestId;
+use harness_core::stats::Tally;
+use harness_core::study::Focus;
 
-use crate::seen::Seen;
+use crate::observation::Observation;
+use crate::trial::{Attempts, Tracing, Trial};
 
 /// Pairs of attempts in which a test must fail only when traced, before tracing takes the blame.
 const PAIRS_TO_BLAME_TRACING: usize = 3;
 
+#[derive(Default)]
 pub struct Baseline {
-    /// Never empty. The first is traced unless `untraced` says why not.
-    pub attempts: Vec<Seen>,
+    /// Traced, unless `untraced` says why not.
+    pub first: Observation,
+    /// The tests that failed in it or in the attempts that followed, and how often.
+    pub failing: BTreeMap<TestId, Tally>,
     pub untraced: Option<String>,
+    /// Tests that fail when they are watched and pass when they are not. They are only ever compared untraced.
+    pub too_slow_traced: BTreeSet<TestId>,
 }
 
-/// `attempt(traced)` makes one without contention. It gives `Ok(Err(reason))` where tracing is forbidden.
-pub fn baseline<E>(mut attempt: impl FnMut(bool) -> Result<Result<Seen, String>, E>) -> Result<Baseline, E> {
-    let (mut traced, mut plain) = (Vec::new(), Vec::new());
-    let mut only_when_traced: Option<BTreeSet<TestId>> = None;
-    while traced.len() < PAIRS_TO_BLAME_TRACING {
-        let seen = match attempt(true)? {
-            Ok(seen) => seen,
-            Err(reason) => {
-                return Ok(Baseline { attempts: vec![attempt(false)?.unwrap_or_default()], untraced: Some(reason) });
-            }
-        };
-        let suspects = only_when_traced.get_or_insert_with(|| seen.failures().cloned().collect());
-        suspects.retain(|test| seen.failed(test) == Some(true));
-        traced.push(seen);
-        if !suspects.is_empty() {
-            let seen = attempt(false)?.unwrap_or_default();
-            suspects.retain(|test| seen.failed(test) == Some(false));
-            plain.push(seen);
-        }
-        if suspects.is_empty() {
-            traced.extend(plain);
-            return Ok(Baseline { attempts: traced, untraced: None });
+impl Baseline {
+    fn count(&mut self, observation: &Observation, chosen: impl Fn(&TestId) -> bool) {
+        observation.failures().for_each(|test| _ = self.failing.entry(test.clone()).or_default());
+        for (test, tally) in self.failing.iter_mut().filter(|(test, _)| chosen(test)) {
+            observation.failed(test).into_iter().for_each(|failed| tally.add(failed));
         }
     }
-    let reason =
-        "the command fails when it is traced and passes when it is not, as with LeakSanitizer, a debugger or sudo";
-    Ok(Baseline { attempts: plain, untraced: Some(reason.to_owned()) })
+
+    fn untraced<A: Attempts>(attempts: &A, trial: &Trial, reason: String) -> Result<Self, A::Error> {
+        let first = attempts.make(&Trial { tracing: None, ..trial.clone() }, LABEL)?.unwrap_or_default();
+        let mut baseline = Self { untraced: Some(reason), ..Self::default() };
+        baseline.count(&first, |_| true);
+        Ok(Self { first, ..baseline })
+    }
+}
+
+const LABEL: &str = "no contention";
+
+/// `activities` also records source lines.
+pub fn baseline<A: Attempts>(
+    attempts: &A,
+    base: &Profile,
+    focus: Focus,
+    activities: bool,
+) -> Result<Baseline, A::Error> {
+    let mut tracing = Tracing { activities, ..Tracing::everything() };
+    let mut trial = Trial { profile: base.without_contention(), focus, tracing: Some(tracing.clone()) };
+    let mut first = match attempts.make(&trial, LABEL)? {
+        Ok(first) => first,
+        Err(reason) => return Baseline::untraced(attempts, &trial, reason),
+    };
+    if first.counts && !first.marked && !first.ran_no_test {
+        // Watching a runner's start-up would be wasted, so it is watched only now that no mark has come.
+        tracing.from_start = true;
+        trial.tracing = Some(tracing);
+        first = attempts.make(&trial, LABEL)?.unwrap_or_default();
+    }
+
+    let mut baseline = Baseline::default();
+    baseline.count(&first, |_| true);
+    let mut suspects: BTreeSet<TestId> = first.failures().cloned().collect();
+    let mut again = trial.clone();
+    if first.marked && suspects.iter().all(|test| !test.file.is_empty()) {
+        again.focus.files = BTreeSet::from_iter(suspects.iter().map(|test| test.file.clone())).into_iter().collect();
+    }
+    for is_traced in [false, true].into_iter().cycle().take(2 * PAIRS_TO_BLAME_TRACING - 1) {
+        if suspects.is_empty() {
+            break;
+        }
+        again.tracing = trial.tracing.clone().filter(|_| is_traced);
+        let observation = attempts.make(&again, LABEL)?.unwrap_or_default();
+        baseline.count(&observation, |test| observation.tests.contains_key(test) || again.focus.files.is_empty());
+        suspects.retain(|test| observation.failed(test) == Some(is_traced));
+    }
+    if suspects.iter().any(|test| !first.marked || first.census_of(test).is_none()) {
+        let reason =
+            "the command fails when it is traced and passes when it is not, as with LeakSanitizer, a debugger or sudo";
+        return Baseline::untraced(attempts, &trial, reason.to_owned());
+    }
+    baseline.failing.retain(|test, _| !suspects.contains(test));
+    Ok(Baseline { first, too_slow_traced: suspects, ..baseline })
 }

@@ -1,202 +1,188 @@
-//! From one failure to a confirmed, dependable and small cause.
+//! From one failure under a delay to a confirmed, dependable and small cause.
+
+use std::cell::Cell;
+use std::rc::Rc;
 
 use harness_core::stats::Tally;
 
-use crate::errand::{Oracle, Proof};
-use crate::recipe::{Load, Recipe, span};
-use crate::shrink::shrink;
+use crate::comparison::Comparison;
+use crate::observation::TestRun;
+use crate::recipe::Recipe;
+use crate::replayer::{Cause, End, Extent, Replayer, Reply, Request};
+use crate::shrink::Shrinker;
 
-/// Replays that measure the rate of the profile that is saved.
-const FINAL_REPLAYS: u32 = 10;
-const MOST_CLIMBS: usize = 3;
-const LONGEST_CONFIRMATION: u32 = 24;
+/// A cause needs at least this many failed replays, and the second number if they take no longer than the third.
+const FAILURES_NEEDED: (u32, u32, f64) = (4, 10, 1000.0);
+/// A hunt that stops at its first finding spends at most about this long on narrowing a delay to one point.
+const NARROWING_MS: f64 = 1500.0;
+const LONGEST_COMPARISON: u32 = 60;
 
-pub struct Case {
-    pub suspect: Recipe,
-    /// The test's attempts without contention so far.
-    pub idle: Tally,
-    pub bound_ms: f64,
-    /// Attempts take so little time that more certainty is cheap.
-    pub quick: bool,
+pub struct Lead {
+    pub recipe: Recipe,
+    /// The failure that raised the suspicion, and how much of the suite ran then.
+    pub run: TestRun,
+    pub extent: Extent,
+    /// It came in a warm runner or beside other attempts, so it may not come again in a fresh one.
+    pub is_doubtful: bool,
+    /// The least of the suite that is worth trying, and the least that stands for the user's own command.
+    pub narrowest: Extent,
+    pub faithful: Extent,
+    pub attempt_ms: f64,
+    /// The passes after which the recipe is given up. It grows with each lead that came to nothing.
+    pub patience: u32,
     /// Stop once the failure is confirmed.
     pub first: bool,
+    pub bound_ms: f64,
     pub seed: u64,
+    /// The comparisons begun since the hunt's last finding.
+    pub comparisons: Rc<Cell<u32>>,
 }
 
-#[derive(Debug, PartialEq, Eq)]
-pub enum End {
-    /// The published proof stands.
-    Proven,
-    /// The failure did not come back, or not more often than without the delay. What was published is void.
-    Unproven,
-}
-
-pub fn is_dependable(with: Tally) -> bool {
-    with.rate() >= 0.9
-}
-
-pub async fn investigate(oracle: Oracle, case: Case) -> End {
-    let mut random = fastrand::Rng::with_seed(case.seed);
-    oracle.hint((case.idle.failures == 0).then(|| Proof::unshrunk(&case.suspect, Tally::default(), case.idle, None)));
-    let mut proof = establish(&oracle, &case, &mut random).await;
-    if proof.is_none() && oracle.widen() {
-        // The failure may need the rest of the suite, or the test may not pass without it.
-        proof = confirm(&oracle, &case, &case.suspect, false).await.ok();
-    }
-    let Some(mut proof) = proof else { return End::Unproven };
-    oracle.publish(&proof);
-    if case.first {
-        return End::Proven;
-    }
-
-    // Mildest first. The confirmed recipe is the last resort.
-    let mut candidates = shrink(&oracle, &mut proof, case.bound_ms).await;
-    candidates.push(proof.recipe.clone());
-    candidates.dedup();
-    let mut candidates = candidates.into_iter();
-    for _ in 0..candidates.len() + MOST_CLIMBS {
-        let candidate = match candidates.next() {
-            Some(candidate) => candidate,
-            None => {
-                climb(&oracle, &case, &proof.recipe, 16, 6, &mut random).await.unwrap_or_else(|| proof.recipe.clone())
-            }
-        };
-        let dependable = measure(&oracle, &candidate, &mut proof).await;
-        // The controls went on, and may show that the confirmation was luck.
-        if proof.without.failures > 0 && !differ(&case, proof.with, proof.without) {
-            return End::Unproven;
-        }
-        if dependable {
-            break;
-        }
-    }
-    End::Proven
-}
-
-/// Confirms the suspect, or else a variation on it that fails more often.
-async fn establish(oracle: &Oracle, case: &Case, random: &mut fastrand::Rng) -> Option<Proof> {
-    match confirm(oracle, case, &case.suspect, false).await {
-        Ok(proof) => Some(proof),
-        Err(without) if without.failures > 1 => None,
-        Err(_) => confirm(oracle, case, &climb(oracle, case, &case.suspect, 12, 3, random).await?, true).await.ok(),
-    }
-}
-
-async fn confirm(oracle: &Oracle, case: &Case, recipe: &Recipe, patient: bool) -> Result<Proof, Tally> {
-    oracle.confirming(compare(oracle, case, recipe, patient)).await
-}
-
-/// Replays with and without the recipe in turn, until the rates differ. The
-/// failure that raised the suspicion is not counted. Unless `patient`, it gives
-/// up on a recipe that fails less often than not. The error is the controls' tally.
-async fn compare(oracle: &Oracle, case: &Case, recipe: &Recipe, patient: bool) -> Result<Proof, Tally> {
-    let (mut with, mut without, mut points) = (Tally::default(), Tally::default(), None);
-    loop {
-        let answer = oracle.replay(recipe).await;
-        if with.attempts == 0 && !answer.focused && case.idle.failures == 0 {
-            // The undelayed attempts that began the hunt are the first controls.
-            without.attempts = case.idle.attempts.min(2);
-        }
-        with.add(answer.failed);
-        points = answer.points.filter(|_| answer.failed).or(points);
-        let proof = |without| Proof::unshrunk(recipe, with, without, points.clone());
-        let hint = |without: Tally| oracle.hint((with.failures > 0 && without.failures == 0).then(|| proof(without)));
-        hint(without);
-        if with.failures > 0 && !differ(case, with, without) {
-            without.add(oracle.fails_without(recipe).await);
-            hint(without);
-        }
-        if differ(case, with, without) {
-            return Ok(proof(without));
-        }
-        let weak = with.passes() > if patient { 5 + 3 * with.failures } else { 1 + with.failures / 2 };
-        let alike = without.failures > 1 && without.failures * 2 >= with.failures;
-        if weak || alike || with.attempts == LONGEST_CONFIRMATION {
-            return Err(without);
-        }
-    }
-}
-
-fn differ(case: &Case, with: Tally, without: Tally) -> bool {
-    // A test that is known to fail by itself gives chance many tries.
-    let suspicious = case.quick || case.idle.failures + without.failures > 0;
-    with.p_exceeds(without) <= if suspicious { 0.002 } else { 0.03 }
-}
-
-/// Tries variations on the best recipe so far, each until it first passes.
-/// Returns the first to fail `streak` times in a row, or else the best, unless none ever failed.
-async fn climb(
-    oracle: &Oracle,
-    case: &Case,
-    from: &Recipe,
-    tries: u32,
-    streak: u32,
-    random: &mut fastrand::Rng,
-) -> Option<Recipe> {
-    let mut best = (0, from.clone());
-    for _ in 0..if case.quick { 3 * tries } else { tries } {
-        let (variation, mut run) = (vary(&best.1, case.bound_ms, random), 0);
-        while run < streak && oracle.fails(&variation).await {
-            run += 1;
-        }
-        if run > 0 && run >= best.0 {
-            best = (run, variation);
-        }
-        if run == streak {
-            break;
-        }
-    }
-    (best.0 > 0).then_some(best.1)
-}
-
-fn vary(recipe: &Recipe, bound_ms: f64, random: &mut fastrand::Rng) -> Recipe {
-    let Some(delay) = recipe.delay() else {
-        // Steady load has one thing to vary.
-        let loads = recipe.loads.iter().filter(|load| !matches!(load, Load::During(_)) || random.bool());
-        return Recipe { loads: loads.cloned().collect(), holds: Vec::new() };
-    };
-    let factor = [0.5, 1.0, 1.5, 2.0, 4.0][random.usize(..5)];
-    let mut varied = recipe.with_delay(span((delay.as_ms() * factor).min(bound_ms)));
-    if let Some(hold) = varied.holds.first_mut() {
-        let width = hold.to.map_or(8, |to| to - hold.from + 1);
-        let step = random.u32(1..=width.div_ceil(2));
-        match random.u8(..5) {
-            0 => (hold.from, hold.to) = (hold.from.saturating_sub(step).max(1), hold.to.map(|to| to + step)),
-            1 => hold.from = (hold.from + step).min(hold.to.unwrap_or(u32::MAX)),
-            2 => hold.from = hold.from.saturating_sub(step).max(1),
-            3 => hold.to = hold.to.map(|to| to + step),
-            _ => {}
-        }
-    }
-    varied
-}
-
-/// Replays a recipe afresh, with controls between. It replaces the proof's if it
-/// does better. Returns whether it is dependable.
-async fn measure(oracle: &Oracle, recipe: &Recipe, proof: &mut Proof) -> bool {
+pub async fn investigate(replayer: Replayer, lead: Lead) -> End {
+    let mut shrinker =
+        Shrinker::new(&replayer, lead.recipe.clone(), lead.run.clone(), lead.extent.clone(), lead.bound_ms);
     let mut with = Tally::default();
-    // One pass is forgiven only if twice as many replays show no other.
-    while with.attempts < FINAL_REPLAYS * (1 + with.passes()) && with.passes() < 2 {
-        let failed = match with.attempts {
-            // What is saved will be run with the whole suite.
-            0 => oracle.fails_in_whole_suite(recipe).await,
-            _ => oracle.fails(recipe).await,
-        };
-        if with.attempts == 0 && !failed {
-            oracle.widen();
+    if lead.is_doubtful || lead.narrowest != lead.extent || lead.patience > 1 {
+        let mut extents = vec![&lead.narrowest, &lead.faithful, &lead.extent];
+        extents.retain(|extent| **extent <= lead.extent || **extent == lead.narrowest);
+        extents.dedup();
+        if !comes_again(&mut shrinker, &extents, &lead).await {
+            return End::Unconfirmed(Tally { failures: 0, attempts: extents.len() as u32 });
         }
-        with.add(failed);
-        if with.attempts % 4 == 0 || !failed {
-            proof.without.add(oracle.fails_without(recipe).await);
+        with.add(true);
+    }
+
+    let (broad, steps) = (shrinker.recipe.clone(), (lead.run.lateness.len() as f64).log2().ceil());
+    if !lead.first || lead.attempt_ms * steps <= NARROWING_MS {
+        shrinker.drop_parts().await;
+        shrinker.narrow().await;
+    }
+    let mut confirmed =
+        confirm(&replayer, &lead, &shrinker, if shrinker.recipe == broad { with } else { Tally::default() }).await;
+    if shrinker.recipe != broad && !confirmed.as_ref().is_ok_and(Cause::is_dependable) {
+        // One point may break the test only now and then, where all of them do so every time.
+        (shrinker.recipe, shrinker.run) = (broad, lead.run.clone());
+        confirmed = confirm(&replayer, &lead, &shrinker, with).await.or_else(|tally| confirmed.map_err(|_| tally));
+    }
+    let is_faithful = async |cause: &Cause| {
+        cause.extent >= lead.faithful || replayer.ask(Request::replay(&cause.recipe, &lead.faithful)).await.failed
+    };
+    let needs_more_tests = match &confirmed {
+        Ok(cause) => (lead.extent < lead.faithful || cause.recipe != lead.recipe) && !is_faithful(cause).await,
+        // The test may not pass without the others.
+        Err(with) => shrinker.extent < lead.extent && with.rate() > 0.5,
+    };
+    if needs_more_tests {
+        shrinker.extent = lead.faithful.clone().max(lead.extent.clone());
+        confirmed = confirm(&replayer, &lead, &shrinker, Tally::default()).await;
+    }
+    let mut cause = match confirmed {
+        Ok(cause) => cause,
+        Err(with) => return End::Unconfirmed(with),
+    };
+    lead.comparisons.set(0);
+    replayer.publish(&cause);
+    record_source_lines(&replayer, &mut cause).await;
+    replayer.publish(&cause);
+
+    if !lead.first && cause.is_dependable() {
+        let mut shrinker = Shrinker::new(
+            &replayer,
+            cause.recipe.clone(),
+            cause.mildest_run.clone(),
+            cause.extent.clone(),
+            lead.bound_ms,
+        );
+        shrinker.shorten().await;
+        shrinker.ease().await;
+        (cause.mildest, cause.mildest_run, cause.shrunk) = (shrinker.recipe, shrinker.run, true);
+        replayer.publish(&cause);
+    }
+    End::Confirmed
+}
+
+/// Leaves the shrinker at the first extent in which the failure comes again.
+async fn comes_again(shrinker: &mut Shrinker<'_>, extents: &[&Extent], lead: &Lead) -> bool {
+    for extent in extents.iter().cycle().take(extents.len().max(lead.patience.min(4) as usize)) {
+        shrinker.extent = (*extent).clone();
+        if shrinker.keeps_failing(lead.recipe.clone()).await {
+            return true;
         }
     }
-    let dependable = with.passes() < 2;
-    if *recipe == proof.recipe {
-        proof.with =
-            Tally { failures: proof.with.failures + with.failures, attempts: proof.with.attempts + with.attempts };
-    } else if (dependable || with.rate() > proof.with.rate()) && with.p_exceeds(proof.without) <= 0.03 {
-        (proof.recipe, proof.with) = (recipe.clone(), with);
+    false
+}
+
+/// Replays and controls in random order, until they differ. The failure that raised the suspicion is not counted.
+/// The error is the replays' tally.
+async fn confirm(replayer: &Replayer, lead: &Lead, suspect: &Shrinker<'_>, with: Tally) -> Result<Cause, Tally> {
+    lead.comparisons.set(lead.comparisons.get() + 1);
+    let mut comparison = Comparison::new(lead.comparisons.get(), with);
+    let mut random = fastrand::Rng::with_seed(lead.seed.wrapping_add(lead.comparisons.get().into()));
+    let mut cause = Cause {
+        recipe: suspect.recipe.clone(),
+        with,
+        without: Tally::default(),
+        extent: suspect.extent.clone(),
+        mildest: suspect.recipe.clone(),
+        mildest_run: suspect.run.clone(),
+        shrunk: false,
+        failing: None,
+        passing: None,
+    };
+    let (mut attempt_ms, mut may_record) = (lead.attempt_ms, true);
+    loop {
+        let Comparison { with, without, .. } = comparison;
+        let (fewest, most, affordable_ms) = FAILURES_NEEDED;
+        let needed = ((affordable_ms / attempt_ms) as u32).clamp(fewest, most);
+        // A pass is made up for by more failures, as long as the profile may still turn out dependable.
+        let needed = if with.passes() == 1 { needed.max(9) } else { needed };
+        let (is_significant, lacks_controls) = (comparison.is_significant(), without.attempts < needed.min(most) / 2);
+        if is_significant && with.failures >= needed && !lacks_controls {
+            return Ok(Cause { with, without, ..cause });
+        }
+        let is_weak = with.passes() > lead.patience + with.failures / 5;
+        let is_no_cause = without.failures > 2 && without.rate() >= 0.75 * with.rate();
+        if is_weak || is_no_cause || with.attempts + without.attempts >= LONGEST_COMPARISON {
+            return if is_significant && with.failures >= fewest {
+                Ok(Cause { with, without, ..cause })
+            } else {
+                Err(with)
+            };
+        }
+
+        // The last attempts record source lines, which saves making others for that. Both kinds do, to stay alike.
+        let activities = may_record && comparison.is_close() && (cause.failing.is_none() || cause.passing.is_none());
+        let is_replay = if is_significant { !lacks_controls } else { comparison.next_is_replay(&mut random) };
+        let request = Request { control: !is_replay, activities, ..Request::replay(&cause.recipe, &cause.extent) };
+        let reply = replayer.ask(request).await;
+        // Once the comparison is settled, the coin is no longer tossed and no bet is made.
+        if is_significant {
+            comparison.count(is_replay, reply.failed)
+        } else {
+            comparison.add(is_replay, reply.failed)
+        }
+        attempt_ms = attempt_ms.min(reply.attempt_ms);
+        may_record &= !activities || reply.failed == is_replay;
+        if activities {
+            keep_source_lines(&mut cause, is_replay, reply);
+        }
     }
-    oracle.publish(proof);
-    dependable
+}
+
+fn keep_source_lines(cause: &mut Cause, is_replay: bool, reply: Reply) {
+    match (is_replay, reply.failed) {
+        (true, true) => cause.failing = Some(reply.run),
+        (false, false) => cause.passing = Some(reply.run),
+        _ => {}
+    }
+}
+
+/// Makes whichever of the two runs that explain a failure is still missing.
+async fn record_source_lines(replayer: &Replayer, cause: &mut Cause) {
+    for control in [false, false, true] {
+        if if control { &cause.passing } else { &cause.failing }.is_none() {
+            let request = Request { control, activities: true, ..Request::replay(&cause.recipe, &cause.extent) };
+            keep_source_lines(cause, !control, replayer.ask(request).await);
+        }
+    }
 }

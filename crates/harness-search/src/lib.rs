@@ -1,27 +1,36 @@
-//! What `hunt` and `verify` decide. Nothing here starts a process: the caller
-//! asks for a [`Round`], makes the attempt, and hands back what it has [`Seen`].
+//! What `hunt` and `verify` decide. Nothing here starts a process or reads a file: the caller makes each attempt that a
+//! [`Trial`] describes, and hands back an [`Observation`] of it.
+//!
+//! The undelayed attempt shows each test's scheduling points. From them every kind of delay (`kinds`) proposes
+//! candidates, each with a chance of breaking the test (`priors`). One scheduler (`schedule`) packs the candidates with
+//! the best chance for their time into attempts. A failure starts an investigation (`investigate`), which compares
+//! replays with controls (`comparison`) and shrinks the cause (`shrink`).
 
 mod baseline;
 mod bisect;
+mod comparison;
 mod conclusion;
-mod errand;
-mod explore;
 mod investigate;
-mod loads;
-mod plan;
+mod kinds;
+mod load;
+mod observation;
+mod order;
+mod priors;
+mod queue;
 mod recipe;
+mod replayer;
 mod round;
+mod schedule;
 mod search;
-mod seen;
-mod sentence;
 mod shrink;
-mod tries;
+mod suite;
+mod trial;
 mod verify;
-mod weights;
 
 pub use baseline::{Baseline, baseline};
-pub use recipe::{Load, Recipe};
+pub use conclusion::{Answer, HuntOutcome};
+pub use observation::{Observation, TestObservation, TestRun};
 pub use round::Round;
-pub use search::{Ground, Search};
-pub use seen::{Seen, TestSeen};
-pub use verify::{Lab, Verdict, verify};
+pub use search::{Depth, HuntConfig, Search};
+pub use trial::{Attempts, Tracing, Trial};
+pub use verify::{Assertion, CodeChange, SourceFacts, Verdict, focus_for, verify};

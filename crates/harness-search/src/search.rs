@@ -1,274 +1,461 @@
-//! The hunt: every test explores, or is under investigation, or is settled, and each attempt serves as many as it can.
+//! The state of a hunt: each test is being explored, or is under investigation, or is settled.
 
-use std::collections::{BTreeMap, HashMap};
+use std::cell::Cell;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::rc::Rc;
 
-use harness_core::points::Hold;
+use harness_core::points::Census;
 use harness_core::profile::Profile;
 use harness_core::record::{Limit, TestId};
 use harness_core::stats::Tally;
+use harness_core::study::Focus;
+use harness_core::units::Bytes;
 
 use crate::baseline::Baseline;
-use crate::errand::{Answer, Errand, Proof};
-use crate::explore::{Explorer, Shard};
-use crate::investigate::{Case, End, investigate, is_dependable};
-use crate::loads::Schedule;
-use crate::plan::Pace;
-use crate::recipe::{Load, Recipe};
-use crate::round::{Round, Scope};
-use crate::seen::Seen;
+use crate::investigate::{Lead, investigate};
+use crate::kinds::{Machine, Target, Usage};
+use crate::observation::{Observation, TestObservation};
+use crate::order::investigate_undelayed;
+use crate::priors;
+use crate::queue::{Queue, Shard};
+use crate::recipe::Recipe;
+use crate::replayer::{Cause, End, Investigation, Reply};
+use crate::round::{Replay, Round, Scope, Try};
+use crate::suite::Suite;
 
-/// Attempts shorter than this make stricter statistics cheap.
-const QUICK_MS: f64 = 200.0;
 /// A test whose cause is confirmed but not dependable goes back to exploring this often.
-const MOST_PROOFS: u32 = 3;
+const MOST_CONFIRMATIONS: u32 = 3;
 /// Attempts that say nothing of a test, in a row, before its replay counts as a pass.
-const MOST_VOID: u32 = 3;
+const MOST_VOID: u32 = 2;
+/// A test that uses more of a core than this is computing.
+const BUSY: f64 = 0.7;
 
-/// What the hunt may use.
-#[derive(Clone)]
-pub struct Ground {
+/// When a hunt is finished, if time does not run out first.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Depth {
+    /// At the first dependable finding, which is not shrunk.
+    FirstFinding,
+    /// When every test has had its first round of delays.
+    FirstRound,
+    /// When every test that can race is settled.
+    #[default]
+    Exhaustive,
+}
+
+#[derive(Clone, Default)]
+pub struct HuntConfig {
     /// With only the limits that this machine enforces.
     pub base: Profile,
     pub missing: Vec<Limit>,
     pub can_slow_services: bool,
-    pub shard: Shard,
+    /// `None` is the whole search.
+    pub shard: Option<Shard>,
     pub seed: u64,
-    /// Stop at the first confirmed failure.
-    pub first: bool,
+    pub depth: Depth,
+    /// The part of the suite that the undelayed attempt ran.
+    pub focus: Focus,
+    /// The tests to hunt; `None` means all. The others only run beside them.
+    pub selected: Option<BTreeSet<TestId>>,
+}
+
+#[derive(Default)]
+pub(crate) enum State {
+    #[default]
+    Exploring,
+    Investigating(Investigation),
+    Settled,
 }
 
 #[derive(Default)]
 pub(crate) struct Test {
-    /// Attempts in which nothing delayed it.
+    pub state: State,
+    /// Attempts in which nothing at all was delayed.
     pub idle: Tally,
-    /// Failures under contention that did not lead to a proof.
-    pub unconfirmed: u32,
-    pub proof: Option<Proof>,
-    pub proofs: u32,
-    pub errand: Option<Errand<End>>,
-    pub served_in: u32,
+    /// Its failures under a delay that started an investigation, and the last such delay.
+    pub leads: u32,
+    pub suspect: Option<Recipe>,
+    lead_was_warm: bool,
+    pub cause: Option<Cause>,
+    confirmations: u32,
+    pub fails_after: Option<TestId>,
+    /// It fails when it is repeated in a warm runner, and not in a fresh one.
+    pub fails_warm: bool,
+    /// Its holds found no room in the bound beside those of other tests.
+    pub needs_own_attempts: bool,
     void: u32,
 }
 
-impl Test {
-    /// Failing this often by itself, it cannot show what a delay does.
-    fn is_broken(&self) -> bool {
-        self.idle.failures >= 2 && self.idle.rate() >= 0.25
-    }
-
-    fn is_settled(&self) -> bool {
-        let proven = self.proof.as_ref().is_some_and(|proof| is_dependable(proof.with) || self.proofs >= MOST_PROOFS);
-        self.errand.is_none() && (proven || self.is_broken())
-    }
-
-    pub fn is_exploring(&self) -> bool {
-        self.errand.is_none() && !self.is_settled()
-    }
-
-    pub fn lead(&self) -> Option<Proof> {
-        self.errand.as_ref().filter(|_| self.proof.is_none())?.lead()
-    }
-
-    pub fn is_under_investigation(&self) -> bool {
-        self.errand.is_some()
-    }
-}
-
 pub struct Search {
-    pub(crate) ground: Ground,
+    pub(crate) config: HuntConfig,
+    pub(crate) machine: Rc<Machine>,
+    pub(crate) suite: Suite,
     pub(crate) tests: BTreeMap<TestId, Test>,
-    pub(crate) explorers: BTreeMap<Scope, Explorer>,
+    /// Only for what has something to try. In a marked suite, `None` has the loads that act on all tests.
+    pub(crate) queues: BTreeMap<Scope, Queue>,
+    /// The tests under investigation, the oldest first.
+    pub(crate) investigated: Vec<TestId>,
     pub(crate) untraced: Option<String>,
-    /// Attempts that ran to their end, in all and by kind of contention.
-    pub(crate) delayed: u32,
-    pub(crate) covered: BTreeMap<&'static str, u32>,
-    /// The test that runs just before, in the same file. What it leaves running can break the next.
-    before: HashMap<TestId, TestId>,
-    pub(crate) schedule: Schedule,
-    pub(crate) pace: Pace,
-    /// The tests are in several files, and their runner can leave some out.
-    pub(crate) can_focus: bool,
-    marked: bool,
-    quick: bool,
+    pub(crate) too_slow_traced: BTreeSet<TestId>,
+    pub(crate) undelayed_counts: bool,
+    pub(crate) ran_no_test: bool,
+    /// Delayed attempts that ran to their end, by kind of contention.
+    pub(crate) delayed: BTreeMap<&'static str, u32>,
+    pub(crate) spent_ms: f64,
+    pub(crate) shrinking_ms: f64,
+    pub(crate) can_repeat: bool,
+    pub(crate) last_batch_was_warm: bool,
+    comparisons: Rc<Cell<u32>>,
+    random: fastrand::Rng,
 }
 
 impl Search {
-    pub fn new(ground: Ground, baseline: Baseline) -> Self {
-        let first = &baseline.attempts[0];
-        let in_order: Vec<&TestId> = first.census.iter().filter_map(|census| census.test.as_ref()).collect();
-        let siblings = in_order.windows(2).filter(|pair| pair[0].file == pair[1].file);
-        let mut search = Self {
-            schedule: Schedule::new(&ground, first, baseline.untraced.is_none()),
-            before: siblings.map(|pair| (pair[1].clone(), pair[0].clone())).collect(),
-            can_focus: in_order.windows(2).any(|pair| pair[0].file != pair[1].file),
-            marked: !in_order.is_empty(),
-            quick: first.duration_ms < QUICK_MS,
-            untraced: baseline.untraced,
-            ground,
-            tests: BTreeMap::new(),
-            explorers: BTreeMap::new(),
-            delayed: 0,
-            covered: BTreeMap::new(),
-            pace: Pace::default(),
+    pub fn new(config: HuntConfig, baseline: Baseline) -> Self {
+        let Baseline { first, failing, untraced, too_slow_traced } = baseline;
+        let cpus = first.totals.cpu_usec.unwrap_or(0) as f64 / 1e3 / first.duration_ms.max(1.0);
+        let machine = Machine {
+            base: config.base.clone(),
+            bound_ms: config.base.realism_bound().as_ms(),
+            missing: config.missing.clone(),
+            can_slow_services: config.can_slow_services,
+            cores: (cpus as u32).clamp(1, config.base.cpu.cores.unwrap_or(u32::MAX)),
         };
-        for seen in &baseline.attempts {
-            search.observe(&Round::default(), seen, true);
-        }
-        let mut starts: Vec<f64> = search.explorers.values().map(|explorer| explorer.began_ms).collect();
-        starts.sort_by(f64::total_cmp);
-        let (before, bound_ms) = (|ms: f64| starts.partition_point(|start| *start <= ms), search.bound_ms());
-        for explorer in search.explorers.values_mut() {
-            explorer.crowd = before(explorer.began_ms + bound_ms) - before(explorer.began_ms - bound_ms);
+        let mut search = Self {
+            machine: Rc::new(machine),
+            suite: Suite::new(&first, config.focus.clone()),
+            tests: BTreeMap::new(),
+            queues: BTreeMap::new(),
+            investigated: Vec::new(),
+            untraced,
+            too_slow_traced,
+            undelayed_counts: first.counts,
+            ran_no_test: first.ran_no_test,
+            delayed: BTreeMap::new(),
+            spent_ms: first.duration_ms,
+            shrinking_ms: 0.0,
+            can_repeat: true,
+            last_batch_was_warm: true,
+            comparisons: Rc::default(),
+            random: fastrand::Rng::with_seed(config.seed),
+            config,
+        };
+        if first.counts && !first.ran_no_test {
+            search.read_undelayed(&first, cpus, &failing);
         }
         search
     }
 
-    pub(crate) fn bound_ms(&self) -> f64 {
-        self.ground.base.realism_bound().as_ms()
+    /// Shards divide the files if there are enough, and otherwise each test's candidates.
+    fn shard_of_candidates(&self) -> Shard {
+        self.config.shard.filter(|(_, count)| self.suite.files.len() < *count as usize).unwrap_or((1, 1))
+    }
+
+    fn read_undelayed(&mut self, first: &Observation, cpus: f64, failing: &BTreeMap<TestId, Tally>) {
+        let (index, count) = self.config.shard.filter(|_| self.shard_of_candidates() == (1, 1)).unwrap_or((1, 1));
+        let mut files: Vec<_> = self.suite.files.iter().collect();
+        // By a measure that is the same on every machine.
+        files.sort_by_key(|(_, file)| std::cmp::Reverse(file.tests.len()));
+        let ours = BTreeSet::from_iter(
+            files.iter().skip(index as usize - 1).step_by(count as usize).map(|(name, _)| (*name).clone()),
+        );
+        let is_hunted =
+            |test: &TestId| self.is_selected(test) && (ours.contains(&test.file) || !self.suite.knows(test));
+        let hunted: Vec<&TestId> = first
+            .tests
+            .iter()
+            .filter(|(test, it)| it.failed.is_some() && is_hunted(test))
+            .map(|(test, _)| test)
+            .collect();
+        for test in hunted {
+            let idle = failing.get(test).copied().unwrap_or(Tally { failures: 0, attempts: 1 });
+            self.tests.insert(test.clone(), Test { idle, ..Test::default() });
+            if idle.passes() == 0 {
+                let (own_file, earlier) = (self.suite.own_file(test), self.suite.before_in_suite(test).to_vec());
+                self.begin(
+                    test,
+                    Investigation::start(|replayer| investigate_undelayed(replayer, idle, own_file, earlier)),
+                );
+            }
+        }
+
+        let censuses = first.census.iter().filter(|census| census.repeat == 0);
+        let censuses = censuses
+            .filter_map(|census| Some((census.test.as_ref().filter(|test| self.tests.contains_key(test))?, census)));
+        let targets = censuses.map(|(test, census)| {
+            let is_untraced = self.too_slow_traced.contains(test);
+            let is_busy = first.cpus_during(&first.tests[test]).unwrap_or(cpus) > BUSY;
+            let census = if is_untraced { Census { threads: Vec::new(), ..census.clone() } } else { census.clone() };
+            Target {
+                census,
+                usage: Usage { is_busy, is_untraced, ..Usage::default() },
+                machine: self.machine.clone(),
+                overhead_ms: 0.0,
+            }
+        });
+        let mut targets: Vec<Target> = targets.collect();
+        let mut racing: HashMap<String, f64> = HashMap::new();
+        let file_of = |target: &Target| target.census.test.as_ref().map(|test| test.file.clone()).unwrap_or_default();
+        targets
+            .iter()
+            .filter(|target| target.can_race())
+            .for_each(|target| *racing.entry(file_of(target)).or_default() += 1.0);
+        targets
+            .iter_mut()
+            .for_each(|it| it.overhead_ms = self.suite.overhead_ms / racing.get(&file_of(it)).unwrap_or(&1.0));
+
+        let whole = first.census_of(&TestId::whole_command()).filter(|census| census.test.is_none());
+        let usage = Usage {
+            is_busy: cpus > BUSY && !self.suite.is_marked(),
+            writes_to_disk: first.totals.disk_write_bytes > Some(1 << 20),
+            memory_peak: first.totals.memory_peak_bytes.map(Bytes),
+            suite_is_marked: Some(first.marked),
+            is_untraced: self.untraced.is_some(),
+        };
+        let census = whole.cloned().unwrap_or(Census { duration_ms: first.duration_ms, ..Census::default() });
+        targets.push(Target { census, usage, machine: self.machine.clone(), overhead_ms: 0.0 });
+        for target in targets {
+            let is_whole = target.census.test.is_none() && self.suite.is_marked();
+            let shard = self.config.shard.filter(|_| is_whole).unwrap_or(self.shard_of_candidates());
+            let queue = Queue::new(target, self.random.u64(..), shard);
+            if queue.best(|_| true).is_some() {
+                self.queues.insert(queue.target.census.test.clone(), queue);
+            }
+        }
+        self.last_batch_was_warm = self.suite.files.values().any(|file| file.tests.len() > 1);
+    }
+
+    fn is_selected(&self, test: &TestId) -> bool {
+        self.config.selected.as_ref().is_none_or(|selected| selected.contains(test))
+    }
+
+    /// That of the test itself, or of the whole command if it marks no tests.
+    pub(crate) fn queue_of(&self, test: &TestId) -> Option<&Queue> {
+        self.queues.get(&self.suite.is_marked().then(|| test.clone()))
+    }
+
+    pub(crate) fn is_shrinking(&self, test: &TestId) -> bool {
+        self.tests[test]
+            .cause
+            .as_ref()
+            .is_some_and(|cause| cause.failing.is_some() && cause.passing.is_some() && cause.is_dependable())
     }
 
     pub fn is_finished(&self) -> bool {
-        let found = self.tests.values().any(|test| test.proof.is_some());
-        (self.ground.first && found) || self.tests.values().all(Test::is_settled)
+        let is_settled = |test: &Test| matches!(test.state, State::Settled);
+        let is_answered = |test: &Test| is_settled(test) && test.cause.is_some();
+        (self.config.depth == Depth::FirstFinding && self.tests.values().any(is_answered))
+            || self.tests.values().all(is_settled)
     }
 
     /// Replays must run with no other attempt beside them.
     pub fn is_investigating(&self) -> bool {
-        self.tests.values().any(Test::is_under_investigation)
+        !self.investigated.is_empty()
     }
 
-    /// The scopes whose holds can reach this test.
-    pub(crate) fn reach(&self, test: &TestId) -> Vec<Scope> {
-        match self.marked {
-            true => [Some(test), self.before.get(test)].into_iter().flatten().cloned().map(Some).collect(),
-            false => vec![None],
-        }
+    fn begin(&mut self, test: &TestId, investigation: Investigation) {
+        self.tests.entry(test.clone()).or_default().state = State::Investigating(investigation);
+        self.investigated.push(test.clone());
     }
 
-    /// Takes in an attempt. Unless it ran `alone`, it can raise a suspicion and nothing more.
-    /// Returns whether what has been found has changed.
-    pub fn observe(&mut self, round: &Round, seen: &Seen, alone: bool) -> bool {
-        round.arm.into_iter().for_each(|arm| {
-            self.schedule.charge(arm, seen.duration_ms - seen.stalled_ms - seen.held_ms.values().sum::<f64>())
-        });
-        self.pace.charge(round, seen.duration_ms);
-        let delivered: Vec<&Hold> = seen.held_ms.keys().filter_map(|index| round.recipe.holds.get(*index)).collect();
-        if seen.counts && !(round.recipe.loads.is_empty() && delivered.is_empty()) {
-            self.delayed += 1;
-            round.recipe.kinds().into_iter().for_each(|kind| *self.covered.entry(kind).or_default() += 1);
+    /// Takes in an attempt. Unless it ran `alone`, it can only give leads. Returns whether the findings have changed.
+    pub fn observe(&mut self, round: Round, seen: &Observation, alone: bool) -> bool {
+        self.spent_ms += seen.duration_ms;
+        if !round.replays.is_empty() && round.replays.iter().all(|replay| self.is_shrinking(&replay.test)) {
+            self.shrinking_ms += seen.duration_ms;
         }
-        self.learn_points(round, seen);
-
-        let mut held: HashMap<&Scope, Vec<Hold>> = HashMap::new();
-        delivered.iter().for_each(|hold| held.entry(&hold.test).or_default().push((*hold).clone()));
-        let mut news = false;
-        for id in &round.serves {
-            news |= self.answer(id, round, seen, alone);
+        if seen.counts && !(round.recipe.loads.is_empty() && seen.holds.is_empty()) {
+            round.recipe.kinds().into_iter().for_each(|kind| *self.delayed.entry(kind).or_default() += 1);
         }
-        let others = seen.tests.iter().filter(|(id, _)| seen.counts && round.runs(id) && !round.serves.contains(id));
-        for (id, result) in others {
-            let Some(failed) = result.failed else { continue };
-            let near: Vec<Hold> =
-                self.reach(id).iter().filter_map(|scope| held.get(scope)).flatten().cloned().collect();
-            let test = self.tests.entry(id.clone()).or_default();
-            if round.recipe.loads.is_empty() && (delivered.is_empty() || (near.is_empty() && !failed)) {
-                if alone && !round.is_focused() {
+        if round.recipe.is_empty() && alone && seen.counts {
+            // A test may fail just because the others were left out, so that does not count against it.
+            let is_whole = round.trial.focus == self.config.focus;
+            for (id, result) in &seen.tests {
+                if let Some((test, failed)) =
+                    self.tests.get_mut(id).zip(result.failed.filter(|failed| is_whole || !failed))
+                {
                     test.idle.add(failed);
                 }
-            } else if failed && test.is_exploring() {
-                // With no hold near it, those in its file may have reached it, or else any.
-                let all = || delivered.iter().map(|hold| (*hold).clone());
-                let in_file = all().filter(|hold| hold.test.as_ref().is_some_and(|other| other.file == id.file));
-                let choices = [near, in_file.collect(), all().collect()];
-                let holds = choices.into_iter().find(|holds| !holds.is_empty()).unwrap_or_default();
-                self.suspect(id, Recipe { loads: round.recipe.loads.clone(), holds }, seen.marked);
             }
         }
+        let failures: Vec<&TestId> =
+            seen.failures().filter(|test| round.replays.iter().all(|it| it.test != **test)).collect();
+        for test in failures {
+            self.suspect(test, &round, seen, alone);
+        }
+        let mut news = false;
+        for replay in round.replays.iter().filter(|_| alone && seen.counts) {
+            news |= self.reply(replay, seen, round.replays.len() > 1);
+        }
+        self.return_tries(round, seen);
         news
     }
 
-    fn learn_points(&mut self, round: &Round, seen: &Seen) {
-        if !seen.counts || !round.has_only_base_loads() {
+    fn return_tries(&mut self, round: Round, seen: &Observation) {
+        let runs = HashMap::<_, _>::from_iter(seen.census.iter().map(|census| ((&census.test, census.repeat), census)));
+        if round.trial.focus.repeats > 0 && seen.passed && runs.keys().all(|(_, repeat)| *repeat == 0) {
+            self.can_repeat = false;
+        }
+        let failed_at = |scope: &Scope| {
+            (0..=round.trial.focus.repeats).find(|repeat| runs.get(&(scope, *repeat)).is_some_and(|run| run.failed))
+        };
+        for Try { scope, entry, repeat, mut holds } in round.tries {
+            let Some(queue) = self.queues.get_mut(&scope) else { continue };
+            let is_delivered = holds.is_empty() || holds.any(|index| seen.holds.contains_key(&index));
+            // What follows a failure in a warm runner says nothing.
+            let is_spoilt = failed_at(&scope).is_some_and(|failed| failed < repeat);
+            let is_cut_off = !runs.contains_key(&(&scope, repeat)) && (repeat > 0 || !seen.passed);
+            match () {
+                _ if !seen.counts || is_spoilt => queue.put_back(entry),
+                _ if is_delivered => queue.tried(entry),
+                _ if is_cut_off && repeat > 0 => queue.put_back(entry),
+                _ => queue.missed(entry),
+            }
+        }
+    }
+
+    /// The holds that may have broken this test: its own, or else those of the test before it, whose leftovers it
+    /// meets, or else those of its file, or else any.
+    fn holds_behind(&self, test: &TestId, round: &Round, seen: &Observation, repeat: u32) -> Vec<usize> {
+        let among = |is_chosen: &dyn Fn(&Scope) -> bool| -> Vec<usize> {
+            let holds = &round.recipe.holds;
+            seen.holds
+                .keys()
+                .copied()
+                .filter(|index| holds[*index].repeat == repeat && is_chosen(&holds[*index].test))
+                .collect()
+        };
+        let before = self.suite.before_in_file(test).last();
+        let own = among(&|scope| scope.as_ref().is_none_or(|other| other == test));
+        let previous = among(&|scope| scope.is_some() && scope.as_ref() == before);
+        let in_file = among(&|scope| scope.as_ref().is_some_and(|other| other.file == test.file));
+        let choices =
+            if round.trial.focus.repeats > 0 { vec![own] } else { vec![own, previous, in_file, among(&|_| true)] };
+        choices.into_iter().find(|holds| !holds.is_empty()).unwrap_or_default()
+    }
+
+    fn suspect(&mut self, id: &TestId, round: &Round, seen: &Observation, alone: bool) {
+        let is_hunted = self
+            .tests
+            .get(id)
+            .map_or(self.is_selected(id) && !self.suite.knows(id), |test| matches!(test.state, State::Exploring));
+        if !is_hunted || round.recipe.is_empty() {
             return;
         }
-        let mut holds: HashMap<&Scope, Vec<usize>> = HashMap::new();
-        round
-            .recipe
-            .holds
-            .iter()
-            .enumerate()
-            .for_each(|(index, hold)| holds.entry(&hold.test).or_default().push(index));
-        let (bound_ms, Ground { seed, shard, .. }) = (self.bound_ms(), &self.ground);
-        for census in seen.census.iter().filter(|census| census.test.is_some() == self.marked) {
-            match (self.explorers.get_mut(&census.test), holds.get(&census.test).map(Vec::as_slice)) {
-                (None, _) => {
-                    drop(self.explorers.insert(census.test.clone(), Explorer::new(census, bound_ms, *seed, *shard)))
-                }
-                (Some(explorer), None) if !round.is_focused() => explorer.recount(census),
-                (Some(explorer), Some([index])) if *index >= round.first_try => {
-                    let held_ms = seen.held_ms.get(index).copied().unwrap_or(0.0);
-                    explorer.survived(&round.recipe.holds[*index], held_ms, census);
-                }
-                _ => {}
-            }
+        let runs = || seen.census.iter().filter(|census| census.test.as_ref() == Some(id));
+        let is_warm = round.trial.focus.repeats > 0;
+        // A run that hung or crashed has no mark of failure, and is the last.
+        let failed_run = runs().find(|census| census.failed).or(runs().next_back()).filter(|_| is_warm);
+        let repeat = failed_run.map_or(0, |census| census.repeat);
+        let indices = self.holds_behind(id, round, seen, repeat);
+        let holds =
+            indices.iter().map(|index| harness_core::points::Hold { repeat: 0, ..round.recipe.holds[*index].clone() });
+        let mut recipe = Recipe { loads: round.recipe.loads.clone(), holds: holds.collect() };
+        if recipe.is_empty() {
+            self.tests.entry(id.clone()).or_default().fails_warm |= is_warm;
+            return;
         }
-    }
-
-    fn suspect(&mut self, id: &TestId, mut suspect: Recipe, marked: bool) {
-        let (bound_ms, is_test) =
-            (self.bound_ms(), self.explorers.contains_key(&Some(id.clone())) || self.untraced.is_some());
-        let aim = (marked && is_test && *id != TestId::whole_command()).then(|| id.clone());
-        for load in &mut suspect.loads {
-            match (load, &aim) {
-                (Load::Stalls { test, .. }, _) => test.clone_from(&aim),
-                (Load::During(test), Some(aim)) => test.clone_from(aim),
-                _ => {}
-            }
+        if self.suite.knows(id) {
+            recipe = recipe.aimed_at(id);
         }
-        let (quick, first, round) = (self.quick, self.ground.first, self.pace.rounds);
-        let seed = self.ground.seed.wrapping_add(round.into());
+        let others =
+            BTreeSet::from_iter(recipe.holds.iter().filter_map(|hold| hold.test.clone()).filter(|other| other != id));
+        let mut run = seen.run_of(id, others.first().unwrap_or(id), indices.into_iter());
+        run.census = failed_run.cloned().unwrap_or(run.census);
+        let test_ms = self.queue_of(id).map_or(0.0, |queue| queue.target.census.duration_ms);
+        let narrowest = self.suite.narrowest(id, test_ms, others.into_iter().collect());
+        let faithful = self.suite.own_file(id).max(narrowest.clone());
+        // Only some of its file's tests ran in a warm runner, unless it has no others.
+        let extent = if self.suite.before_in_file(id).is_empty() || !self.suite.knows(id) {
+            round.extent.clone().max(faithful.clone())
+        } else {
+            round.extent.clone()
+        };
         let test = self.tests.entry(id.clone()).or_default();
-        let case = Case { suspect, idle: test.idle, bound_ms, quick, first, seed };
-        (test.unconfirmed, test.served_in) = (test.unconfirmed + 1, round);
-        test.errand.insert(Errand::new(|oracle| investigate(oracle, case))).advance(None);
+        (test.leads, test.suspect, test.lead_was_warm) = (test.leads + 1, Some(recipe.clone()), repeat > 0);
+        let lead = Lead {
+            recipe,
+            run,
+            extent,
+            is_doubtful: is_warm || !alone || test.idle.failures > 0,
+            narrowest,
+            faithful,
+            attempt_ms: self.suite.overhead_ms + test_ms,
+            patience: test.leads.div_ceil(2),
+            first: self.config.depth == Depth::FirstFinding,
+            bound_ms: self.machine.bound_ms,
+            seed: self.random.u64(..),
+            comparisons: self.comparisons.clone(),
+        };
+        self.begin(id, Investigation::start(|replayer| investigate(replayer, lead)));
     }
 
-    fn answer(&mut self, id: &TestId, round: &Round, seen: &Seen, alone: bool) -> bool {
-        let Some(test) = self.tests.get_mut(id).filter(|_| alone) else { return false };
-        let Some((errand, request)) =
-            test.errand.as_mut().and_then(|errand| errand.request().map(|request| (errand, request)))
-        else {
-            return false;
-        };
-        let (failed, focused) = (seen.failed(id), round.is_focused());
-        if focused && seen.counts && seen.tests.get(id).is_none_or(|result| result.failed.is_none()) {
-            errand.widen();
+    /// Returns whether the findings have changed.
+    fn reply(&mut self, replay: &Replay, seen: &Observation, is_shared: bool) -> bool {
+        let Replay { test: id, request, holds } = replay;
+        let Some(test) = self.tests.get_mut(id) else { return false };
+        let State::Investigating(investigation) = &mut test.state else { return false };
+        let is_delivered = holds.is_empty() || holds.clone().any(|index| seen.holds.contains_key(&index));
+        // A test that was left out did not pass.
+        let ran = seen.tests.get(id).map(|TestObservation { failed, .. }| *failed);
+        let failed = if self.suite.knows(id) { ran.flatten() } else { seen.failed(id) };
+        if is_shared && !(is_delivered && failed.is_some()) {
+            test.needs_own_attempts = true;
             return false;
         }
-        test.void = if failed.is_some() { 0 } else { test.void + u32::from(seen.counts) };
-        let Some(failed) = failed.or((test.void >= MOST_VOID).then_some(false)) else { return false };
-        if request.control && !focused {
-            test.idle.add(failed);
+        test.void = if failed.is_some() { 0 } else { test.void + 1 };
+        if (1..MOST_VOID).contains(&test.void) {
+            return false;
         }
-        let points =
-            request.recipe.holds.first().and_then(|hold| seen.census_of(hold.test.as_ref())?.thread_of(hold).cloned());
-        let end = errand.advance(Some(Answer { failed, focused, points }));
-        // A later investigation replaces an earlier proof only by a better one.
-        let better = |proof: &Proof| {
-            test.proofs == 0
-                || test
-                    .proof
-                    .as_ref()
-                    .is_none_or(|old| old.recipe == proof.recipe || proof.with.rate() >= old.with.rate())
+        let scope = request.recipe.holds.first().and_then(|hold| hold.test.as_ref()).unwrap_or(id);
+        let run = seen.run_of(id, scope, holds.clone());
+        let end = investigation.reply(Reply {
+            failed: is_delivered && failed == Some(true),
+            attempt_ms: seen.duration_ms,
+            run,
+        });
+
+        // A later investigation replaces an earlier cause only by a better one.
+        let is_better = |new: &Cause| {
+            test.cause.as_ref().is_none_or(|old| old.recipe == new.recipe || new.with.rate() >= old.with.rate())
         };
-        let news = errand.news().filter(better);
-        let changed = news.is_some();
-        test.proof = news.or(test.proof.take());
+        let news = investigation.news().filter(is_better);
+        let has_changed = news.is_some();
+        test.cause = news.or(test.cause.take());
         if let Some(end) = end {
-            test.errand = None;
-            test.proofs += u32::from(end == End::Proven);
-            return (test.proofs == 0 && test.proof.take().is_some()) || changed;
+            self.finish(id, end);
         }
-        changed
+        has_changed
+    }
+
+    fn finish(&mut self, id: &TestId, end: End) {
+        self.investigated.retain(|other| other != id);
+        let scope = self.suite.is_marked().then(|| id.clone());
+        let Some(test) = self.tests.get_mut(id) else { return };
+        test.confirmations += u32::from(end == End::Confirmed);
+        let is_dependable = test.cause.as_ref().is_some_and(Cause::is_dependable);
+        let mut rate_of_suspect = None;
+        test.state = match end {
+            End::Confirmed if is_dependable || test.confirmations >= MOST_CONFIRMATIONS => State::Settled,
+            End::Confirmed => {
+                rate_of_suspect = test.cause.as_ref().map(|cause| cause.with.rate());
+                State::Exploring
+            }
+            End::Unconfirmed(with) => {
+                rate_of_suspect = Some(with.rate());
+                // The failure may have come from the repeating itself, and then it was none under a delay.
+                test.fails_warm |= test.lead_was_warm && with.failures == 0;
+                test.leads -= u32::from(test.lead_was_warm && with.failures == 0);
+                State::Exploring
+            }
+            End::SometimesFails => State::Exploring,
+            End::AlwaysFails => State::Settled,
+            End::FailsAfter(other) => {
+                test.fails_after = Some(other);
+                State::Settled
+            }
+        };
+        if let (Some(rate), Some(suspect), Some(queue)) = (rate_of_suspect, &test.suspect, self.queues.get_mut(&scope))
+        {
+            queue.vary(suspect, priors::BROAD * (rate + 0.2) / f64::from(test.leads.max(1)));
+        }
     }
 }

@@ -1,115 +1,106 @@
 //! Which resource, which thread, which point, how long.
 
-use harness_core::points::Hold;
-
 use crate::bisect::Bisect;
-use crate::errand::{Oracle, Proof};
-use crate::recipe::{Load, Recipe, span};
+use crate::load::Load;
+use crate::observation::TestRun;
+use crate::recipe::{Recipe, span};
+use crate::replayer::{Extent, Replayer, Request};
 
-struct Shrinker<'a> {
-    oracle: &'a Oracle,
-    proof: &'a mut Proof,
+pub struct Shrinker<'a> {
+    replayer: &'a Replayer,
+    /// The mildest recipe that has failed, and that run.
+    pub recipe: Recipe,
+    pub run: TestRun,
+    pub extent: Extent,
+    bound_ms: f64,
 }
 
-/// Leaves the mildest failing recipe and the margin in `proof`. Returns the
-/// recipes worth saving, mildest first; a very narrow one may not fail every time.
-pub async fn shrink(oracle: &Oracle, proof: &mut Proof, bound_ms: f64) -> Vec<Recipe> {
-    let mut shrinker = Shrinker { oracle, proof };
-    shrinker.drop_parts().await;
-    let lean = shrinker.proof.mildest.clone();
-    shrinker.narrow(bound_ms).await;
-    let narrow = shrinker.proof.mildest.clone();
-    shrinker.shorten().await;
-    shrinker.ease().await;
+impl<'a> Shrinker<'a> {
+    pub fn new(replayer: &'a Replayer, recipe: Recipe, run: TestRun, extent: Extent, bound_ms: f64) -> Self {
+        Self { replayer, recipe, run, extent, bound_ms }
+    }
 
-    // At its margin a failure is a coin toss, so the saved delay lies well beyond it.
-    let ample = proof
-        .margin_ms
-        .zip(narrow.delay())
-        .map(|(margin, delay)| narrow.with_delay(span((3.0 * margin + 10.0).min(delay.as_ms()))));
-    ample.into_iter().chain([narrow, lean]).collect()
-}
-
-impl Shrinker<'_> {
     /// Takes `candidate` as the mildest recipe if it fails.
-    async fn keeps_failing(&mut self, candidate: Recipe) -> bool {
-        // A recipe that sometimes passes gets a second chance.
-        for _ in 0..1 + u32::from(self.proof.with.passes() > 0) {
-            let answer = self.oracle.replay(&candidate).await;
-            if answer.failed {
-                (self.proof.mildest, self.proof.points) = (candidate, answer.points);
-                self.oracle.publish(self.proof);
-                return true;
-            }
+    pub async fn keeps_failing(&mut self, candidate: Recipe) -> bool {
+        let reply = self.replayer.ask(Request::replay(&candidate, &self.extent)).await;
+        if reply.failed {
+            (self.recipe, self.run) = (candidate, reply.run);
         }
-        false
+        reply.failed
     }
 
-    /// Removes holds and loads, many at a time and then one by one.
-    async fn drop_parts(&mut self) {
-        let count = |recipe: &Recipe| recipe.holds.len() + recipe.loads.len();
-        let mut chunk = count(&self.proof.mildest).div_ceil(2);
-        while chunk > 0 {
-            let mut end = count(&self.proof.mildest);
-            while end > 0 {
-                let (mut candidate, dropped) = (self.proof.mildest.clone(), end.saturating_sub(chunk)..end);
-                let mut index = 0..;
-                let mut stays = || !dropped.contains(&index.next().unwrap_or_default());
-                candidate.holds.retain(|_| stays());
-                // Keeping to one test makes a load milder, so it goes only when the load does.
-                candidate.loads.retain(|load| stays() || matches!(load, Load::During(_)));
-                let steady = candidate.loads.iter().any(|load| matches!(load, Load::Quota { .. } | Load::Hogs { .. }));
-                candidate.loads.retain(|load| steady || !matches!(load, Load::During(_)));
-                if !candidate.is_empty() && candidate != self.proof.mildest {
-                    self.keeps_failing(candidate).await;
-                }
-                end = dropped.start.min(count(&self.proof.mildest));
+    /// Removes loads one by one, and holds by halves.
+    pub async fn drop_parts(&mut self) {
+        for load in self.recipe.loads.clone().iter().filter(|load| !matches!(load, Load::During(_))) {
+            let mut candidate = self.recipe.clone();
+            candidate.loads.retain(|other| other != load);
+            // Keeping to one test makes a load milder, so it goes only when the load does.
+            let is_steady = candidate.loads.iter().any(|load| matches!(load, Load::Quota { .. } | Load::Hogs { .. }));
+            candidate.loads.retain(|load| is_steady || !matches!(load, Load::During(_)));
+            if !candidate.is_empty() {
+                self.keeps_failing(candidate).await;
             }
-            chunk = if chunk == 1 { 0 } else { chunk.div_ceil(2) };
+        }
+        if !self.recipe.loads.is_empty() && !self.recipe.holds.is_empty() {
+            self.keeps_failing(Recipe::under(self.recipe.loads.clone())).await;
+        }
+        if self.recipe.holds.iter().any(|hold| hold.test != self.recipe.holds[0].test) {
+            self.halve(self.recipe.clone(), 1.0).await;
         }
     }
 
-    /// Halves the points of the first hold. A half gets twice the delay, so that the sum stays.
-    async fn narrow(&mut self, bound_ms: f64) {
-        while let [hold, others @ ..] = &self.proof.mildest.holds[..] {
-            let passed = self.proof.points.as_ref().map(|thread| hold.from - 1 + hold.places(thread).len() as u32);
-            let Some(last) = hold.to.into_iter().chain(passed).min().filter(|last| *last > hold.from) else { return };
-            let (middle, delay) = (hold.from.midpoint(last), span((2.0 * hold.delay.as_ms()).min(bound_ms)));
-            let half = |from, to| Recipe {
-                holds: [&[Hold { from, to: Some(to), delay, ..hold.clone() }], others].concat(),
-                ..self.proof.mildest.clone()
-            };
-            let (early, late) = (half(hold.from, middle), half(middle + 1, last));
+    /// Halves the holds of `whole` for as long as a half, with its delays multiplied by `factor`, still fails.
+    async fn halve(&mut self, mut whole: Recipe, factor: f64) {
+        while let Some(delay) = whole.delay().filter(|_| whole.holds.len() > 1) {
+            let (early, late) = whole.holds.split_at(whole.holds.len() / 2);
+            let delay = span((delay.as_ms() * factor).min(self.bound_ms));
+            let [early, late] =
+                [early, late].map(|half| Recipe { holds: half.to_vec(), ..whole.clone() }.with_delay(delay));
             if !self.keeps_failing(early).await && !self.keeps_failing(late).await {
                 return;
             }
+            whole = self.recipe.clone();
         }
     }
 
-    async fn shorten(&mut self) {
-        let Some(delay) = self.proof.mildest.delay() else { return };
-        let mut search = Bisect::below(delay.as_ms());
+    /// Turns holds at many points into a hold at one, named by its place. A half of the points gets twice the delay,
+    /// so that the sum stays. It keeps the broad hold unless it gets down to one or two.
+    pub async fn narrow(&mut self) {
+        let census = &self.run.census;
+        let in_test = self.recipe.holds.iter().filter(|hold| hold.test == census.test);
+        let mut points: Vec<_> =
+            in_test.flat_map(|hold| census.held_by(hold).into_iter().map(move |it| (it, hold.delay))).collect();
+        points.sort_by(|a, b| a.0.1.at_ms.total_cmp(&b.0.1.at_ms));
+        let holds: Vec<_> =
+            points.into_iter().map(|((thread, point), delay)| census.hold_at(thread, point, delay)).collect();
+        let broad = (self.recipe.clone(), self.run.clone());
+        match holds.len() {
+            0 => {}
+            // The same point by another name.
+            1 => self.recipe.holds = holds,
+            _ => self.halve(Recipe { holds, ..self.recipe.clone() }, 2.0).await,
+        }
+        if self.recipe.holds.len() > 2 {
+            (self.recipe, self.run) = broad;
+        }
+    }
+
+    /// Bisects the delay down to the margin.
+    pub async fn shorten(&mut self) {
+        let Some(delay) = self.recipe.delay() else { return };
+        let (mut search, whole) = (Bisect::below(delay.as_ms()), self.recipe.clone());
         while let Some(ms) = search.next() {
-            let failed = self.keeps_failing(self.proof.mildest.with_delay(span(ms))).await;
+            let failed = self.keeps_failing(whole.with_delay(span(ms))).await;
             search.record(ms, failed);
         }
-        self.proof.margin_ms = Some(search.fails_ms);
-        self.oracle.publish(self.proof);
     }
 
     /// Gives steady load back in steps.
-    async fn ease(&mut self) {
+    pub async fn ease(&mut self) {
         loop {
-            let mut candidate = self.proof.mildest.clone();
-            for load in &mut candidate.loads {
-                match load {
-                    Load::Quota { percent, .. } => *percent = (*percent * 3 / 2).min(100),
-                    Load::ServiceQuota { percent, .. } => *percent = (*percent * 3 / 2).min(100),
-                    Load::Hogs { per_core, .. } => *per_core = per_core.div_ceil(2),
-                    _ => {}
-                }
-            }
-            if candidate == self.proof.mildest || !self.keeps_failing(candidate).await {
+            let candidate =
+                Recipe { loads: self.recipe.loads.iter().map(Load::milder).collect(), ..self.recipe.clone() };
+            if candidate == self.recipe || !self.keeps_failing(candidate).await {
                 return;
             }
         }

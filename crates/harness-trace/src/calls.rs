@@ -1,4 +1,7 @@
-//! The system calls that wait or wake, and what their arguments and results mean.
+//! What a system call does, and what its arguments and its result mean.
+
+use std::collections::HashMap;
+use std::sync::LazyLock;
 
 use harness_core::points::PointKind;
 use libc::c_long;
@@ -22,11 +25,8 @@ pub enum Call {
     Sleep(Timeout),
     /// `poll` or `select`, which the kernel restarts after an ignored signal.
     Poll(Timeout),
-    /// It is not restarted. `mask` is the address of the signal mask that it installs, or 0.
-    Epoll {
-        timeout: Timeout,
-        mask: u64,
-    },
+    /// It is not restarted.
+    Epoll(Timeout),
     /// For a signal, a semaphore or asynchronous IO; it is not restarted.
     Await,
     FutexWait(Timeout),
@@ -41,62 +41,63 @@ pub enum Call {
     Fsync,
     /// The kernel resumes a timed wait that a signal interrupted.
     Restart,
+    /// An operation on the file whose path is at this address.
+    Path(u64),
+    /// Any other operation on an open file.
+    Descriptor {
+        fd: i32,
+    },
+    Other,
 }
-
-#[cfg(target_arch = "x86_64")]
-const LEGACY: &[c_long] = &[libc::SYS_poll, libc::SYS_select, libc::SYS_epoll_wait];
-#[cfg(not(target_arch = "x86_64"))]
-const LEGACY: &[c_long] = &[];
-
-/// Most of the stops that a Node suite would make, and there they say nothing: its locks are the compiler's and the
-/// collector's, and its reads load modules, but for those of [`STREAM_READ`] bytes.
-pub const FREQUENT: &[c_long] = &[libc::SYS_futex, libc::SYS_read, libc::SYS_readv];
-/// What Node asks for when it reads a socket or a pipe.
-pub const STREAM_READ: u64 = 64 << 10;
-
-pub fn is_frequent(number: c_long, args: &[u64; 6]) -> bool {
-    FREQUENT.contains(&number) && (number, args[2]) != (libc::SYS_read, STREAM_READ)
-}
-
-const COMMON: &[c_long] = &[
-    libc::SYS_write,
-    libc::SYS_epoll_pwait,
-    libc::SYS_epoll_pwait2,
-    libc::SYS_ppoll,
-    libc::SYS_pselect6,
-    libc::SYS_nanosleep,
-    libc::SYS_clock_nanosleep,
-    libc::SYS_restart_syscall,
-    libc::SYS_wait4,
-    libc::SYS_waitid,
-    libc::SYS_recvfrom,
-    libc::SYS_recvmsg,
-    libc::SYS_recvmmsg,
-    libc::SYS_accept,
-    libc::SYS_accept4,
-    libc::SYS_connect,
-    libc::SYS_writev,
-    libc::SYS_sendto,
-    libc::SYS_sendmsg,
-    libc::SYS_sendmmsg,
-    SENDFILE,
-    libc::SYS_fsync,
-    libc::SYS_fdatasync,
-    libc::SYS_rt_sigtimedwait,
-    libc::SYS_semop,
-    libc::SYS_semtimedop,
-    libc::SYS_io_getevents,
-];
 
 /// libc does not name it on aarch64.
 const SENDFILE: c_long = if cfg!(target_arch = "x86_64") { 40 } else { 71 };
 
-/// With [`FREQUENT`], the numbers that [`Call::decode`] knows.
-pub fn watched() -> impl Iterator<Item = c_long> {
-    COMMON.iter().chain(LEGACY).copied()
+/// Calls on a file, and the argument that holds its path.
+const BY_PATH: &[(usize, &str)] = &[
+    (0, "open creat stat lstat access mkdir rmdir unlink rename link symlink readlink chmod chown truncate statfs"),
+    (1, "openat openat2 newfstatat fstatat statx faccessat faccessat2 mkdirat unlinkat renameat renameat2 linkat"),
+    (1, "readlinkat fchmodat fchownat utimensat inotify_add_watch"),
+    (2, "symlinkat"),
+];
+const BY_DESCRIPTOR: &str =
+    "close pread64 pwrite64 preadv pwritev getdents64 ftruncate fallocate flock copy_file_range";
+/// Calls that no other thread or process can notice, and that a runtime makes all the time.
+const PRIVATE: &str = "mmap munmap mremap mprotect madvise brk membarrier pkey_alloc pkey_mprotect rt_sigaction \
+    rt_sigprocmask rt_sigreturn sigaltstack tgkill getpid getppid gettid getuid geteuid getgid getegid getcwd getrandom \
+    getrusage getcpu sysinfo uname times prlimit64 capget prctl arch_prctl rseq set_robust_list set_tid_address \
+    sched_yield sched_getaffinity sched_getparam sched_getscheduler clock_gettime clock_getres gettimeofday fcntl ioctl \
+    lseek fstat epoll_ctl epoll_create1 eventfd2 pipe2 socket socketpair dup dup2 dup3 close_range getsockopt \
+    setsockopt getsockname getpeername clone clone3 fork vfork execve exit";
+
+pub fn name(number: c_long) -> &'static str {
+    syscalls::Sysno::new(number as usize).map_or("call", |call| call.name())
+}
+
+#[derive(Clone, Copy)]
+enum Class {
+    Path(usize),
+    Descriptor,
+    Private,
+}
+
+static CLASSES: LazyLock<HashMap<&str, Class>> = LazyLock::new(|| {
+    let by_path = BY_PATH.iter().map(|(argument, names)| (*names, Class::Path(*argument)));
+    let lists = by_path.chain([(BY_DESCRIPTOR, Class::Descriptor), (PRIVATE, Class::Private)]);
+    lists.flat_map(|(names, class)| names.split_whitespace().map(move |name| (name, class))).collect()
+});
+
+/// What Node asks for when it reads a socket or a pipe.
+const STREAM_READ: u64 = 64 << 10;
+
+/// In Node, locks are the compiler's and the collector's, and only reads of [`STREAM_READ`] bytes wait for a peer.
+pub fn is_wait_in_node(number: c_long, args: &[u64; 6]) -> bool {
+    ![libc::SYS_futex, libc::SYS_read, libc::SYS_readv].contains(&number)
+        || (number, args[2]) == (libc::SYS_read, STREAM_READ)
 }
 
 impl Call {
+    /// `None` for a call that is no point.
     pub fn decode(number: c_long, args: &[u64; 6]) -> Option<Self> {
         let length = |address| if address == 0 { Timeout::None } else { Timeout::Length(address) };
         let milliseconds = |ms: u64| if (ms as i32) < 0 { Timeout::None } else { Timeout::Milliseconds(ms as i32) };
@@ -118,12 +119,12 @@ impl Call {
                 Self::Sleep(Timeout::Deadline(args[2], args[0] as i32))
             }
             libc::SYS_clock_nanosleep => Self::Sleep(length(args[2])),
-            libc::SYS_epoll_pwait => Self::Epoll { timeout: milliseconds(args[3]), mask: args[4] },
-            libc::SYS_epoll_pwait2 => Self::Epoll { timeout: length(args[3]), mask: args[4] },
+            libc::SYS_epoll_pwait => Self::Epoll(milliseconds(args[3])),
+            libc::SYS_epoll_pwait2 => Self::Epoll(length(args[3])),
             libc::SYS_ppoll => Self::Poll(length(args[2])),
             libc::SYS_pselect6 => Self::Poll(length(args[4])),
             #[cfg(target_arch = "x86_64")]
-            libc::SYS_epoll_wait => Self::Epoll { timeout: milliseconds(args[3]), mask: 0 },
+            libc::SYS_epoll_wait => Self::Epoll(milliseconds(args[3])),
             #[cfg(target_arch = "x86_64")]
             libc::SYS_poll => Self::Poll(milliseconds(args[2])),
             #[cfg(target_arch = "x86_64")]
@@ -142,15 +143,18 @@ impl Call {
             | SENDFILE => Self::Send { fd },
             libc::SYS_fsync | libc::SYS_fdatasync => Self::Fsync,
             libc::SYS_rt_sigtimedwait | libc::SYS_semop | libc::SYS_semtimedop | libc::SYS_io_getevents => Self::Await,
-            _ => return None,
+            _ => match CLASSES.get(name(number)) {
+                Some(Class::Path(argument)) => Self::Path(args[*argument]),
+                Some(Class::Descriptor) => Self::Descriptor { fd },
+                Some(Class::Private) => return None,
+                None => Self::Other,
+            },
         })
     }
 
     pub fn timeout(self) -> Timeout {
         match self {
-            Self::Sleep(timeout) | Self::Poll(timeout) | Self::FutexWait(timeout) | Self::Epoll { timeout, .. } => {
-                timeout
-            }
+            Self::Sleep(timeout) | Self::Poll(timeout) | Self::FutexWait(timeout) | Self::Epoll(timeout) => timeout,
             _ => Timeout::None,
         }
     }
@@ -159,17 +163,15 @@ impl Call {
     pub fn point(self, result: i64) -> Option<PointKind> {
         const TIMED_OUT: i64 = -(libc::ETIMEDOUT as i64);
         match (self, result) {
-            (Self::Sleep(_) | Self::Poll(_) | Self::Epoll { .. }, 0) | (Self::FutexWait(_), TIMED_OUT) => {
+            (Self::Sleep(_) | Self::Poll(_) | Self::Epoll(_), 0) | (Self::FutexWait(_), TIMED_OUT) => {
                 Some(PointKind::Timer)
             }
+            (Self::FutexWake, _) => Some(PointKind::Notify),
+            (Self::Path(_) | Self::Descriptor { .. } | Self::Other, _) => Some(PointKind::Call),
             (_, ..0) | (Self::Reap, 0) => None,
             (Self::Send { .. }, _) => Some(PointKind::Notify),
             (Self::Fsync, _) => Some(PointKind::Fsync),
             _ => Some(PointKind::Wake),
         }
-    }
-
-    pub fn is_io(self) -> bool {
-        !matches!(self, Self::FutexWait(_) | Self::FutexWake)
     }
 }

@@ -5,7 +5,7 @@ use std::path::Path;
 const LONGEST_OPERAND: usize = 60;
 
 /// The program and its first operand, without what changes from run to run.
-pub fn process_label(argv: &[String], cwd: &Path) -> String {
+pub fn process_label(argv: &[String], root: &Path) -> String {
     let file_name = |path: &str| path.rsplit('/').next().unwrap_or_default().to_owned();
     let program = argv.first().map_or_else(|| "?".to_owned(), |program| file_name(program));
     // A word after a flag may be its value; Python's `-m` is the one whose value says what runs.
@@ -15,7 +15,7 @@ pub fn process_label(argv: &[String], cwd: &Path) -> String {
     let Some(operand) = argv.windows(2).find(is_operand).map(|pair| pair[1].as_str()) else {
         return program;
     };
-    let inside = Path::new(operand).strip_prefix(cwd).ok().and_then(Path::to_str).unwrap_or(operand);
+    let inside = Path::new(operand).strip_prefix(root).ok().and_then(Path::to_str).unwrap_or(operand);
     let short =
         if inside.starts_with('/') || inside.contains("node_modules") { file_name(inside) } else { inside.to_owned() };
     if short.len() > LONGEST_OPERAND || short.contains(char::is_whitespace) {
@@ -24,8 +24,8 @@ pub fn process_label(argv: &[String], cwd: &Path) -> String {
     format!("{program} {}", without_long_numbers(&short))
 }
 
-/// Node, and the programs that usually start it and would hand their filter down to it.
-pub fn skips_frequent_calls(label: &str) -> bool {
+/// Node, and the programs that usually start it. Their locks and plain reads are no points.
+pub fn is_node_or_launcher(label: &str) -> bool {
     let program = label.split(' ').next().unwrap_or_default();
     ["node", "nodejs", "npm", "npx", "pnpm", "yarn", "sh", "bash", "dash", "zsh", "env", "make"].contains(&program)
 }

@@ -11,8 +11,6 @@ use nix::sys::time::TimeSpec;
 use nix::sys::uio::{RemoteIoVec, process_vm_readv};
 use nix::unistd::Pid;
 
-const GETSIGMASK: u32 = 0x420A;
-const SETSIGMASK: u32 = 0x420B;
 const GET_SYSCALL_INFO: u32 = 0x420E;
 
 /// The kernel's `ptrace_syscall_info`.
@@ -37,10 +35,10 @@ impl CallInfo {
 
 #[derive(Clone, Copy)]
 pub enum Resume {
-    /// Until the next filtered call.
+    /// Until the next mark, signal, fork or exec.
     Freely,
     /// Until the current call returns, or else the next begins.
-    ToCallExit,
+    ToNextCall,
     /// It stays in its group stop, and SIGCONT can end that.
     Listening,
 }
@@ -56,7 +54,7 @@ unsafe fn ptrace(request: u32, tid: pid_t, address: usize, data: usize) -> nix::
 pub fn resume(tid: pid_t, how: Resume, signal: i32) {
     let request = match how {
         Resume::Freely => libc::PTRACE_CONT,
-        Resume::ToCallExit => libc::PTRACE_SYSCALL,
+        Resume::ToNextCall => libc::PTRACE_SYSCALL,
         Resume::Listening => libc::PTRACE_LISTEN,
     };
     // SAFETY: these requests touch none of our memory.
@@ -70,16 +68,19 @@ pub fn call_info(tid: pid_t) -> nix::Result<CallInfo> {
     Ok(info)
 }
 
-pub fn signal_mask(tid: pid_t) -> nix::Result<u64> {
-    let mut mask = 0_u64;
-    // SAFETY: the kernel writes one 64-bit signal set into `mask`.
-    unsafe { ptrace(GETSIGMASK, tid, size_of::<u64>(), &raw mut mask as usize) }?;
-    Ok(mask)
+/// Makes a running thread stop, or a stopped one stop again before it returns to its own code.
+pub fn interrupt(tid: pid_t) {
+    // It fails only if the thread has been killed.
+    let _ = nix::sys::ptrace::interrupt(Pid::from_raw(tid));
 }
 
-pub fn set_signal_mask(tid: pid_t, mask: u64) -> nix::Result<()> {
-    // SAFETY: the kernel reads one 64-bit signal set from `mask`.
-    unsafe { ptrace(SETSIGMASK, tid, size_of::<u64>(), &raw const mask as usize) }
+/// The start of a string that ends with a NUL.
+pub fn read_text(tid: pid_t, address: u64) -> Option<String> {
+    let mut bytes = [0; 512];
+    let remote = RemoteIoVec { base: address as usize, len: bytes.len() };
+    // A read that runs off the end of a mapping comes back short.
+    let read = process_vm_readv(Pid::from_raw(tid), &mut [IoSliceMut::new(&mut bytes)], &[remote]).ok()?;
+    Some(String::from_utf8_lossy(bytes[..read].split(|byte| *byte == 0).next()?).into_owned())
 }
 
 pub fn read_memory(tid: pid_t, address: u64, into: &mut [u8]) -> Option<()> {
@@ -110,4 +111,10 @@ pub fn wait(limit: Option<Duration>) -> Stop {
         unsafe { libc::sigtimedwait(child.as_ref(), std::ptr::null_mut(), limit.as_ref()) };
     }
     Ok(stop)
+}
+
+/// Reaps every child of this process without tracing any. Yields each raw wait status of `first`, until none is left.
+pub fn reap(first: Pid) -> impl Iterator<Item = i32> {
+    let stops = std::iter::from_fn(|| wait_with(0).ok()).flatten();
+    stops.filter_map(move |(pid, status)| (pid == first.as_raw()).then_some(status))
 }

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use clap::{Parser, Subcommand};
 
-use crate::commands::{doctor, hunt, manual, profiles, report, run, runner, status, stop, verify};
+use crate::commands::{check, doctor, hunt, manual, profiles, report, run, runner, status, stop, verify};
 
 /// Reproduce, shrink and prove the fix of tests that fail only on a saturated machine
 #[derive(Parser)]
@@ -12,10 +12,11 @@ use crate::commands::{doctor, hunt, manual, profiles, report, run, runner, statu
     version,
     after_help = "\
 From red CI to a proven fix:
-  harnessctl run --until-fail -- pnpm test               reproduce it under load
-  harnessctl hunt --save flake.toml -- pnpm test         find the smallest cause
-  harnessctl run --profile flake.toml -- pnpm test       see it fail on demand
-  harnessctl verify --profile flake.toml -- pnpm test    prove the fix"
+  harnessctl hunt --from ci.log --save flake.toml -- pnpm test    that failure, and its source lines
+  harnessctl run --profile flake.toml                             see it fail on demand
+  harnessctl verify --profile flake.toml                          fixed, or only hidden?
+  harnessctl check flake.toml                                     it stays fixed
+  harnessctl hunt --changed origin/main -- pnpm test              no new one gets merged"
 )]
 pub struct Cli {
     #[command(subcommand)]
@@ -30,6 +31,8 @@ enum Command {
     Hunt(hunt::Args),
     /// Prove that a failure found by `hunt` is fixed and not only hidden
     Verify(verify::Args),
+    /// Replay every saved flake, to see that each stays fixed
+    Check(check::Args),
     /// Print, list, merge or export past runs
     Report(report::Args),
     /// List, show or learn profiles
@@ -62,6 +65,7 @@ pub fn main() -> Result<i32> {
         Command::Run(args) => run::run(args),
         Command::Hunt(args) => hunt::run(args),
         Command::Verify(args) => verify::run(args),
+        Command::Check(args) => check::run(args),
         Command::Report(args) => report::run(args),
         Command::Profiles(args) => profiles::run(args),
         Command::Runner(args) => runner::run(args),

@@ -4,9 +4,11 @@ mod attempt;
 mod cli;
 mod commands;
 mod evidence;
+mod flake;
 mod keeper;
 mod load;
 mod messages;
+mod old_code;
 mod procs;
 mod progress;
 mod saved;
@@ -19,6 +21,8 @@ mod trials;
 
 /// The exit status for an error of the harness itself, bad usage included.
 const HARNESS_ERROR: i32 = 125;
+/// The exit status where there is evidence neither of a pass nor of a failure.
+const INCONCLUSIVE: i32 = 3;
 
 fn main() {
     // Helper processes start several times an attempt, so they skip the building of the command line.

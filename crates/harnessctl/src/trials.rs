@@ -1,83 +1,121 @@
-//! Makes the attempts that `hunt` and `verify` ask for.
+//! Makes the attempts that `hunt`, `verify` and `check` ask for.
 
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use anyhow::{Result, bail};
+use harness_ci::Checkout;
 use harness_core::profile::Profile;
 use harness_core::record::Outcome;
-use harness_search::{Baseline, Lab, Seen};
+use harness_core::study::Focus;
+use harness_search::{Attempts, Observation, Trial};
 
-use crate::attempt::Plan;
-use crate::commands::options::Options;
+use crate::attempt::{Plan, Traced};
+use crate::flake::{self, Workplace};
 use crate::keeper::CannotTrace;
 use crate::session::Session;
 
+/// Holds and stalls at most double an attempt's time, so one that takes this many times as long, plus
+/// [`SPARE_TIME`], hangs.
+const HANG_FACTOR: u32 = 10;
+const SPARE_TIME: Duration = Duration::from_secs(30);
+
+#[derive(Clone, Copy)]
+struct Undelayed {
+    attempt: Duration,
+    longest_test: Duration,
+}
+
 pub struct Trials<'a, 's> {
     session: &'a Session<'s>,
-    options: &'a Options,
-    /// Known once the first attempt has ended.
-    undelayed: Option<Duration>,
+    checkout: Option<Arc<Checkout>>,
+    /// Known once an attempt without contention has ended.
+    undelayed: OnceLock<Undelayed>,
 }
 
 impl<'a, 's> Trials<'a, 's> {
-    /// Makes the undelayed attempts.
-    pub fn begin(session: &'a Session<'s>, options: &'a Options) -> Result<(Self, Baseline)> {
-        session.progress.begin(None, options.budget);
-        let mut trials = Self { session, options, undelayed: None };
-        let calm = session.resolved.profile.without_contention();
-        let baseline =
-            harness_search::baseline(|traced| match trials.make(calm.clone(), "no contention", traced, &[]) {
-                Err(error) => error.downcast::<CannotTrace>().map(|refusal| Err(refusal.0)),
-                Ok(seen) => Ok(Ok(seen)),
-            })?;
-        trials.undelayed = Some(Duration::from_secs_f64(baseline.attempts[0].duration_ms / 1e3));
-        Ok((trials, baseline))
+    pub fn new(session: &'a Session<'s>) -> Self {
+        Self { session, checkout: None, undelayed: OnceLock::new() }
+    }
+
+    /// The same command on the code of another revision.
+    pub fn in_checkout(session: &'a Session<'s>, checkout: Checkout) -> Self {
+        Self { checkout: Some(Arc::new(checkout)), ..Self::new(session) }
+    }
+
+    /// `None` for the user's own folder.
+    pub fn workplace(&self) -> Option<Workplace> {
+        self.checkout
+            .as_ref()
+            .map(|checkout| Workplace { cwd: checkout.directory().into(), root: checkout.root().into() })
     }
 
     pub fn undelayed(&self) -> Duration {
-        self.undelayed.unwrap_or_default()
+        self.undelayed.get().map(|undelayed| undelayed.attempt).unwrap_or_default()
     }
 
-    pub fn make(&self, profile: Profile, label: &str, census: bool, focus: &[String]) -> Result<Seen> {
-        if self.session.is_over() {
-            return Ok(Seen::default());
-        }
-        let described = match focus {
-            [] => label.to_owned(),
-            [file] => format!("{label} in {file}"),
-            files => format!("{label} in {} files", files.len()),
+    fn describe(&self, label: &str, focus: &Focus) -> String {
+        let part = match (&focus.files[..], &focus.tests[..]) {
+            ([], _) => String::new(),
+            (_, [test]) => format!(" in {test}"),
+            ([file], _) => format!(" in {file}"),
+            (files, _) => format!(" in {} files", files.len()),
         };
-        self.session.progress.doing(&described);
-        // Holds and stalls at most double the time, so beyond this limit the command hangs. Under
-        // steady load it may only be slow, and a limit of our own must not make that a failure.
-        let steady = Profile { holds: Vec::new(), stalls: None, ..profile.clone() }.contends();
-        let longest_delay = profile.realism_bound().0;
-        let timeout = self.undelayed.map(|undelayed| undelayed * 10 + longest_delay * 4 + Duration::from_secs(30));
-        let plan = Plan::new(profile.clone());
-        let ran = self.session.attempt(Plan {
-            label: Some(described),
-            idle: !profile.contends(),
-            census,
-            focus: focus.to_vec(),
-            timeout,
-            ..plan
-        })?;
-        if self.undelayed.is_none() && matches!(ran.attempts[0].outcome, Outcome::Suspended(_)) {
-            // Everything else is sized from the undelayed attempt, so there must be one that counts.
-            return self.make(profile, label, census, focus);
-        }
-        if !ran.started {
-            bail!("cannot run {}; check its name, PATH and permissions", self.options.command[0].display());
-        }
-        Ok(Seen::of(&ran.attempts[0], ran.census, ran.marked, self.options.timeout.is_some() || !steady))
+        let repeats = if focus.repeats > 0 { format!(", {} times", focus.repeats + 1) } else { String::new() };
+        format!("{label}{part}{repeats}{}", if self.checkout.is_some() { ", on the old code" } else { "" })
     }
 }
 
-impl Lab for Trials<'_, '_> {
+impl Attempts for Trials<'_, '_> {
     type Error = anyhow::Error;
 
-    fn attempt(&mut self, profile: Profile, label: &str, census: bool, focus: &[String]) -> Result<Option<Seen>> {
-        let seen = self.make(profile, label, census, focus)?;
-        Ok((seen.counts || !self.session.is_over()).then_some(seen))
+    fn make(&self, trial: &Trial, label: &str) -> Result<Result<Observation, String>> {
+        if self.is_over() {
+            return Ok(Ok(Observation::default()));
+        }
+        let Trial { profile, focus, tracing } = trial.clone();
+        let (described, undelayed) = (self.describe(label, &focus), self.undelayed.get().copied());
+        self.session.progress.doing(&described);
+        // Under steady load it may only be slow, and a limit of our own must not make that a failure.
+        let is_steady = Profile { holds: Vec::new(), stalls: None, ..profile.clone() }.contends();
+        let delays = profile.realism_bound().0 * 4 * (focus.repeats + 1);
+        let plan = Plan {
+            label: Some(described),
+            idle: !profile.contends() && self.checkout.is_none(),
+            timeout: undelayed.map(|undelayed| undelayed.attempt * HANG_FACTOR + delays + SPARE_TIME),
+            patience: undelayed
+                .map(|undelayed| flake::patience(undelayed.longest_test))
+                .or(flake::hang_patience(&profile)),
+            checkout: self.checkout.clone(),
+            tracing,
+            focus,
+            ..Plan::new(profile)
+        };
+        let ran = match self.session.attempt(plan) {
+            Ok(ran) => ran,
+            Err(error) => return error.downcast::<CannotTrace>().map(|refusal| Err(refusal.0)),
+        };
+        let attempt = &ran.attempts[0];
+        if undelayed.is_none() && matches!(attempt.outcome, Outcome::Suspended(_)) {
+            // Everything else is sized from the undelayed attempt, so there must be one that counts.
+            return self.make(trial, label);
+        }
+        if !ran.started {
+            bail!("cannot run {}; check its name, PATH and permissions", self.session.options.command[0].display());
+        }
+        let Traced { census, holds, activities, .. } = ran.traced;
+        if !trial.profile.contends() {
+            let longest_ms = census.iter().map(|census| census.duration_ms).reduce(f64::max);
+            let [attempt, longest_test] = [attempt.duration_ms, longest_ms.unwrap_or(attempt.duration_ms)]
+                .map(|ms| Duration::from_secs_f64(ms / 1e3));
+            self.undelayed.get_or_init(|| Undelayed { attempt, longest_test });
+        }
+        let mut observation = Observation::of(attempt, self.session.options.timeout.is_some() || !is_steady);
+        observation.fold_subtests(|test| ran.marked.contains(test));
+        Ok(Ok(Observation { marked: !ran.marked.is_empty(), census, holds, activities, ..observation }))
+    }
+
+    fn is_over(&self) -> bool {
+        self.session.is_over()
     }
 }

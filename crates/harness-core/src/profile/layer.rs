@@ -47,9 +47,10 @@ impl Layer {
         let mut origins = BTreeMap::new();
         locate(document.get_ref(), "", &mut |key, offset| drop(origins.insert(key, origin(Some(offset)))));
         if let Some(version) = table.get("version").and_then(toml::Value::as_integer)
-            && version != i64::from(FORMAT_VERSION)
+            && !(1..=i64::from(FORMAT_VERSION)).contains(&version)
         {
-            let cause = format!("this release reads profile version {FORMAT_VERSION}, not {version}; upgrade harness");
+            let cause =
+                format!("this release reads profile versions 1 to {FORMAT_VERSION}, not {version}; upgrade harness");
             return Err(ProfileError::new(&origins["version"], cause));
         }
 

@@ -2,6 +2,7 @@
 
 mod check;
 mod error;
+mod found;
 mod layer;
 mod resolve;
 mod search_path;
@@ -11,17 +12,17 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 pub use error::ProfileError;
+pub use found::{Failure, Fingerprint, Found};
 pub use resolve::{Resolved, resolve};
-pub use search_path::SearchPath;
+pub use search_path::{SearchPath, repository_root};
 
 use crate::points::Hold;
 use crate::protocol::Quota;
 use crate::record::{Limit, TestId};
-use crate::stats::Tally;
 use crate::units::{Bytes, Rate, Span};
 
 /// The newest format that this release reads, and the one that it writes.
-pub const FORMAT_VERSION: u32 = 1;
+pub const FORMAT_VERSION: u32 = 2;
 pub const DEFAULT_PROFILE: &str = "ci-saturated";
 /// The longest gap found reported for a loaded CI machine is 668 ms.
 pub const DEFAULT_BOUND: Span = Span::ms(700);
@@ -72,7 +73,7 @@ pub struct Profile {
     pub probes: Vec<Probe>,
     #[serde(rename = "service", skip_serializing_if = "is_default")]
     pub services: Vec<Service>,
-    /// Written by `hunt`, read by `verify`.
+    /// Written by `hunt`, read by `verify` and `check`.
     #[serde(skip_serializing_if = "is_default")]
     pub found: Vec<Found>,
 }
@@ -216,21 +217,6 @@ pub struct Service {
     pub stalls: Option<Stalls>,
 }
 
-/// A failure that this profile reproduces.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Found {
-    pub test: TestId,
-    pub cause: String,
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub margin: Option<Span>,
-    /// Replays of these very conditions, none of which helped to choose them.
-    pub replays: Tally,
-    /// It failed with only its own file running, too.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub alone: bool,
-}
-
 impl Profile {
     /// The longest that a stall or hold may be.
     pub fn realism_bound(&self) -> Span {
@@ -281,9 +267,17 @@ impl Profile {
         }
     }
 
-    /// The text of a profile file.
+    /// Every test that it names.
+    pub fn tests_mut(&mut self) -> impl Iterator<Item = &mut TestId> {
+        let held = self.holds.iter_mut().flat_map(|hold| &mut hold.test);
+        let stalled = self.stalls.iter_mut().flat_map(|stalls| &mut stalls.test);
+        let found = self.found.iter_mut().flat_map(|found| found.after.iter_mut().chain([&mut found.test]));
+        held.chain(stalled).chain(&mut self.load_during).chain(found)
+    }
+
+    /// The text of a profile file. One that was read keeps its version, which says how its files are named.
     pub fn to_toml(&self) -> String {
-        let versioned = Self { version: Some(FORMAT_VERSION), ..self.clone() };
+        let versioned = Self { version: self.version.or(Some(FORMAT_VERSION)), ..self.clone() };
         toml::to_string(&versioned).expect("a profile holds nothing that TOML lacks")
     }
 }

@@ -46,8 +46,11 @@ impl SearchPath {
     /// The project's folder, from the working directory up to the repository's root; the user's; the system's.
     pub fn from_env() -> Self {
         let here = std::env::current_dir().unwrap_or_default();
-        let depth = here.ancestors().position(|folder| folder.join(".git").exists()).unwrap_or(0);
-        let project = here.ancestors().take(depth + 1).map(|folder| folder.join(".harness/profiles"));
+        let root = repository_root(&here);
+        let project = here
+            .ancestors()
+            .take_while(|folder| folder.starts_with(root))
+            .map(|folder| folder.join(".harness/profiles"));
         let config = std::env::var_os("XDG_CONFIG_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
         let user = config.or_else(|| Some(std::env::home_dir()?.join(".config")));
         let shared = user.into_iter().chain(["/etc".into()]).map(|folder| folder.join("harness/profiles"));
@@ -97,4 +100,9 @@ fn read(path: &Path) -> Result<Source, String> {
     }
     let text = String::from_utf8(bytes).map_err(|_| format!("{label} is not UTF-8 text; save it as UTF-8"))?;
     Ok(Source { label, path: Some(path.to_owned()), text })
+}
+
+/// The root of the repository that holds this folder, or the folder itself if none does.
+pub fn repository_root(folder: &Path) -> &Path {
+    folder.ancestors().find(|above| above.join(".git").exists()).unwrap_or(folder)
 }

@@ -7,6 +7,7 @@ use anyhow::Result;
 use harness_core::profile::Profile;
 use harness_core::protocol::{Member, Role};
 use harness_core::record::{Delay, Limit, TestId};
+use harness_trace::SharedBudget;
 use nix::sys::signal::Signal;
 
 use super::{Leased, Setting};
@@ -73,7 +74,12 @@ impl<'a> Contention<'a> {
     }
 
     /// Acts until `over` is set and this thread is unparked. Returns the stalls delivered.
-    pub fn drive(&mut self, target: impl Fn() -> Target + Sync, over: &AtomicBool) -> Result<Vec<Delay>> {
+    pub fn drive(
+        &mut self,
+        target: impl Fn() -> Target + Sync,
+        budget: SharedBudget,
+        over: &AtomicBool,
+    ) -> Result<Vec<Delay>> {
         let mut burner = self.burner.take();
         let this = &*self;
         let stalls = std::thread::scope(|scope| {
@@ -81,7 +87,13 @@ impl<'a> Contention<'a> {
                 this.profile.load_during.as_ref().map(|test| scope.spawn(|| this.follow(test, target(), over)));
             let stalls = burner.as_mut().zip(this.profile.stalls.as_ref()).map(|(burner, stalls)| {
                 let style = stalls::Style::new(stalls, this.profile.realism_bound(), this.seed);
-                stalls::drive(style, target().expecting_marks(this.expect_marks), this.leased, burner, over)
+                stalls::drive(
+                    style.sharing(budget),
+                    target().expecting_marks(this.expect_marks),
+                    this.leased,
+                    burner,
+                    over,
+                )
             });
             follower.map(|follower| follower.join().expect("the load's driver panicked")).transpose()?;
             stalls.transpose()

@@ -6,26 +6,32 @@ use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use harness_core::points::Census;
+use harness_core::profile::repository_root;
 use harness_core::protocol::{Member, Role};
 use harness_core::record::{Attempt, Counters, Outcome, TestId, TestResult, TestStatus};
-use harness_core::study::Focus;
+use harness_core::study::Study;
 use harness_results::{Collector, Injection, patterns_of_copy};
+use harness_search::Tracing;
+use harness_trace::SharedBudget;
 
 use super::contention::Contention;
 use super::watch::{Watch, Watched};
-use super::{Leased, NO_THREAD, Plan, Setting};
+use super::{Leased, NO_THREAD, Plan, Setting, Traced, marked};
 use crate::evidence::Watcher;
-use crate::keeper::{Group, Keeper, Launch, Trace};
+use crate::keeper::{Group, Keeper, Launch};
 use crate::signals::{self, Stopwatch};
 use crate::stalls::Target;
 use crate::streams::{Console, Relaying, Streams};
 
+/// A held thread keeps its share of Go's scheduler, so with few shares a hold would stop every goroutine.
+const GO_THREADS: &str = "GOMAXPROCS";
+const FEWEST_GO_THREADS: usize = 4;
+
 pub struct Executed {
     pub attempt: Attempt,
-    pub census: Vec<Census>,
+    pub traced: Traced,
     pub started: bool,
-    pub marked: bool,
+    pub marked: Vec<TestId>,
 }
 
 /// The command, forked and waiting.
@@ -46,11 +52,23 @@ impl<'a> Execution<'a> {
         let (streams, ends) = Streams::open(if copy == 0 { plan.console } else { Console::Hidden })?;
         let group = streams.group;
         let mut keeper = Keeper::spawn(ends, group == Group::Detached)?;
-        let cwd = std::env::current_dir().context("the working directory is gone")?;
-        let focus = Focus { files: plan.focus.clone(), ..Focus::default() };
+        let cwd = match &plan.checkout {
+            Some(checkout) => checkout.directory().to_owned(),
+            None => std::env::current_dir().context("the working directory is gone")?,
+        };
+        let tracing = plan.tracing.clone().or_else(|| Tracing::for_holds(&plan.profile.holds));
+        let tracing = tracing.or(plan.census.then(Tracing::everything)).filter(|_| copy == 0);
+        let count_start_up = tracing.as_ref().is_some_and(|tracing| tracing.from_start);
+        let study = tracing.map(|Tracing { tests, places, activities, .. }| Study {
+            root: repository_root(&cwd).to_owned(),
+            tests,
+            places,
+            activities,
+        });
         let junit = patterns_of_copy(&setting.options.junit, (plan.copies > 1).then_some(copy))?;
         let collector = Collector::new(&keeper.scratch, &cwd, &junit)
-            .and_then(|mut collector| collector.focus(&focus).map(|()| collector))
+            .and_then(|mut collector| collector.focus(&plan.focus).map(|()| collector))
+            .and_then(|collector| study.iter().try_for_each(|study| collector.study(study)).map(|()| collector))
             .with_context(|| {
                 format!("cannot write to {}; free some space there or set TMPDIR", keeper.scratch.display())
             })?;
@@ -63,21 +81,33 @@ impl<'a> Execution<'a> {
             std::fs::create_dir(&temporary)?;
             env.extend([("HARNESS_COPY".into(), copy.to_string().into()), ("TMPDIR".into(), temporary.into())]);
         }
-        let whole: BTreeMap<_, _> = std::env::vars_os().chain(env.iter().cloned()).collect();
-        let injection = match plan.collect {
-            true => collector.inject(&setting.options.command, &whole),
-            false => Injection { argv: setting.options.command.clone(), env: Vec::new() },
-        };
+        if study.is_some() && std::env::var_os(GO_THREADS).is_none() && !profile.env.contains_key(GO_THREADS) {
+            env.push((GO_THREADS.into(), leased.sandbox.cpus.len().max(FEWEST_GO_THREADS).to_string().into()));
+        }
+        let mut whole: BTreeMap<_, _> = std::env::vars_os().chain(env.iter().cloned()).collect();
+        let mut argv = setting.options.command.clone();
+        if let Some(checkout) = &plan.checkout {
+            env.extend(checkout.environment(&argv, &whole));
+            whole.extend(env.iter().cloned());
+            argv = checkout.command(&argv);
+        }
+        let argv = harness_native::narrow(&argv, &whole, &plan.focus);
+        let injection =
+            if plan.collect { collector.inject(&argv, &whole) } else { Injection { argv, env: Vec::new() } };
         env.extend(injection.env);
 
-        let trace = (copy == 0 && (plan.census || !profile.holds.is_empty())).then(|| Trace {
+        let trace = study.map(|study| harness_trace::Plan {
             holds: profile.holds.clone(),
-            bound: profile.realism_bound(),
-            census: plan.census,
-            count_start_up: plan.census && !setting.expect_marks,
+            bound: profile.realism_bound().0,
+            with_stalls: profile.stalls.is_some(),
+            study,
+            count_start_up,
+            patience: plan.patience,
+            scratch: keeper.scratch.clone(),
+            marks: collector.marks_path().to_owned(),
         });
-        let pid =
-            keeper.fork(&Launch { argv: injection.argv, env, cpus: leased.sandbox.cpus.clone(), group, trace })?;
+        let cpus = leased.sandbox.cpus.clone();
+        let pid = keeper.fork_in(&Launch { argv: injection.argv, env, cpus, group, trace }, &cwd)?;
         let relaying = streams.relay(setting.logs[copy as usize].as_deref(), Some(&collector), setting.progress)?;
         Ok(Self { plan, setting, leased, copy, keeper, pid, group, collector, relaying })
     }
@@ -96,9 +126,10 @@ impl<'a> Execution<'a> {
         let (suspensions, started_unix) = (signals::suspensions(), harness_host::clock::unix());
         let (clock, over, root) = (Stopwatch::start(), AtomicBool::new(false), self.keeper.pid());
         let marks = self.collector.marks_path().to_owned();
+        let budget = SharedBudget::open(&self.keeper.scratch, self.plan.profile.realism_bound().0)?;
         let (watched, stalls) = std::thread::scope(|scope| {
             let (target, over) = (|| Target::new(root, Some(&marks), clock), &over);
-            let driver = contention.map(|contention| scope.spawn(move || contention.drive(target, over)));
+            let driver = contention.map(|contention| scope.spawn(move || contention.drive(target, budget, over)));
             let call_off = || {
                 over.store(true, SeqCst);
                 driver.iter().for_each(|driver| driver.thread().unpark());
@@ -134,13 +165,17 @@ impl<'a> Execution<'a> {
     fn record(self, watched: Watched, watcher: Watcher, started_unix: Duration) -> Executed {
         let Watched { outcome, duration_ms, .. } = watched;
         let (output, mut notes) = self.relaying.finish();
-        let marked = self.collector.marks_path().metadata().is_ok_and(|marks| marks.len() > 0);
+        let (marks, mut traced) = (marked::read_marks(self.collector.marks_path()), watched.traced);
+        let marked = marks.keys().cloned().collect();
         let results = self.collector.finish(started_unix.as_secs_f64() * 1e3);
         // A CI job may use its caches, and need not run a test.
         let outcome = if self.plan.collect { results.outcome(outcome) } else { outcome };
         notes.extend(results.problems);
 
         let mut tests = results.tests;
+        marked::add_unnamed(&mut tests, marks, &traced.skipped);
+        traced.activities.extend(results.activities);
+        traced.activities.sort_by(|a, b| a.start_ms.total_cmp(&b.start_ms));
         let explained = tests.iter().any(|test| matches!(test.status, TestStatus::Failed | TestStatus::Unfinished));
         if tests.is_empty() || (outcome.failed() && !explained) {
             tests.push(whole_command(outcome, duration_ms, &output));
@@ -172,7 +207,7 @@ impl<'a> Execution<'a> {
             evidence,
             notes,
         };
-        Executed { attempt, census: watched.census, started: watched.started, marked }
+        Executed { attempt, traced, started: watched.started, marked }
     }
 }
 

@@ -2,18 +2,24 @@
 
 mod contention;
 mod execution;
+mod marked;
 mod sampler;
 mod sandbox;
 mod watch;
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
+use harness_ci::Checkout;
 use harness_core::points::Census;
 use harness_core::profile::Profile;
 use harness_core::record::{Attempt, TestId};
+use harness_core::source::{Activity, Lateness};
+use harness_core::study::Focus;
+use harness_search::Tracing;
 
 use crate::commands::options::Options;
 use crate::progress::Progress;
@@ -39,12 +45,17 @@ pub struct Plan {
     pub idle: bool,
     pub console: Console,
     pub copies: u32,
-    /// Trace even without holds, and report the points passed.
+    /// Trace it even if nothing else asks for that.
     pub census: bool,
+    /// Without it, the command is traced as far as its holds or the census need.
+    pub tracing: Option<Tracing>,
+    /// A test under study whose threads have all waited this long, with no timer due, has hung.
+    pub patience: Option<Duration>,
+    /// Run the command in a checkout of another revision.
+    pub checkout: Option<Arc<Checkout>>,
     /// Put our hooks in the command's test runner.
     pub collect: bool,
-    /// The test files that must run; none means all.
-    pub focus: Vec<String>,
+    pub focus: Focus,
     /// Applies when the user gave no `--timeout`.
     pub timeout: Option<Duration>,
 }
@@ -59,7 +70,10 @@ impl Plan {
             copies: 1,
             census: false,
             collect: true,
-            focus: Vec::new(),
+            tracing: None,
+            patience: None,
+            checkout: None,
+            focus: Focus::default(),
             timeout: None,
         }
     }
@@ -68,11 +82,23 @@ impl Plan {
 pub struct Ran {
     /// One for each copy.
     pub attempts: Vec<Attempt>,
-    pub census: Vec<Census>,
+    /// The first copy's, which alone is traced.
+    pub traced: Traced,
     /// False if the program could not be executed.
     pub started: bool,
-    /// The runner marked the beginning of a test.
-    pub marked: bool,
+    /// The tests whose beginning was marked.
+    pub marked: HashSet<TestId>,
+}
+
+/// What the tracer and the hooks saw.
+#[derive(Default)]
+pub struct Traced {
+    pub census: Vec<Census>,
+    /// The delays delivered by each of the profile's holds that was reached.
+    pub holds: BTreeMap<usize, Vec<Lateness>>,
+    pub activities: Vec<Activity>,
+    /// Native tests that skipped themselves.
+    pub skipped: Vec<TestId>,
 }
 
 /// What the run around an attempt provides.
@@ -112,12 +138,14 @@ pub fn run(plan: &Plan, setting: &Setting, sandbox: &Leased) -> Result<Ran> {
         std::iter::once(first).chain(rest).collect::<Result<_>>()
     })?;
 
-    let mut ran = Ran { attempts: Vec::new(), census: Vec::new(), started: true, marked: false };
+    let mut ran = Ran { attempts: Vec::new(), traced: Traced::default(), started: true, marked: HashSet::new() };
     for copy in executed {
+        if ran.attempts.is_empty() {
+            ran.traced = copy.traced;
+        }
         ran.attempts.push(copy.attempt);
-        ran.census.extend(copy.census);
         ran.started &= copy.started;
-        ran.marked |= copy.marked;
+        ran.marked.extend(copy.marked);
     }
     ran.attempts[0].notes.extend(contention.shortfalls());
     // A search tries much that misses, and says itself what it covered.
@@ -132,8 +160,11 @@ pub fn run(plan: &Plan, setting: &Setting, sandbox: &Leased) -> Result<Ran> {
 fn misses(profile: &Profile, attempt: &Attempt) -> Vec<String> {
     let reached: HashSet<usize> = attempt.delays.iter().filter_map(|delay| delay.hold).collect();
     let holds = profile.holds.iter().enumerate().filter(|(index, _)| !reached.contains(index));
-    let holds =
-        holds.map(|(_, hold)| format!("the hold on `{}`, thread `{}`, was never reached", hold.process, hold.thread));
+    let holds = holds.map(|(_, hold)| {
+        let place = hold.place.as_ref().map(|place| format!(" at `{place}`")).unwrap_or_default();
+        let test = hold.test.as_ref().map(|test| format!(" in {test}")).unwrap_or_default();
+        format!("the hold on `{}`, thread `{}`,{place}{test} was never reached", hold.process, hold.thread)
+    });
     let aims = profile.load_during.iter().chain(profile.stalls.iter().flat_map(|stalls| &stalls.test));
     let ran = |aim: &&TestId| **aim == TestId::any() || attempt.tests.iter().any(|test| test.id == **aim);
     let aims = aims.filter(|aim| !ran(aim)).map(|aim| format!("the profile is aimed at {aim}, which did not run"));

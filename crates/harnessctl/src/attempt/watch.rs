@@ -4,7 +4,6 @@ use std::sync::mpsc::{Receiver, channel};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
-use harness_core::points::Census;
 use harness_core::record::{Counters, Delay, Outcome, Sample};
 use harness_host::process;
 use harness_results::Collector;
@@ -12,7 +11,7 @@ use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 
 use super::sampler::Sampler;
-use super::{Leased, NO_THREAD, Plan, Setting};
+use super::{Leased, NO_THREAD, Plan, Setting, Traced};
 use crate::evidence::Watcher;
 use crate::keeper::{CannotTrace, Group, Keeper, Report};
 use crate::procs;
@@ -58,7 +57,7 @@ pub struct Watched {
     pub reaped_cpu_usec: Option<u64>,
     pub timeline: Vec<Sample>,
     pub delays: Vec<Delay>,
-    pub census: Vec<Census>,
+    pub traced: Traced,
 }
 
 impl Drop for Watch<'_> {
@@ -74,10 +73,10 @@ impl Watch<'_> {
         let root = keeper.pid();
         watcher.start(self.clock).context(NO_THREAD)?;
         let (events, _listening) = self.listen(keeper)?;
-        let timeout = self.setting.options.timeout.map(|timeout| timeout.0).or(self.plan.timeout);
+        let mut timeout = self.setting.options.timeout.map(|timeout| timeout.0).or(self.plan.timeout);
         let mut awaits_failure = self.setting.options.on_failure.is_some();
         let (mut sampler, mut next_sample) = (Sampler::default(), FIRST_SAMPLE);
-        let (mut delays, mut census) = (Vec::new(), Vec::new());
+        let (mut delays, mut traced) = (Vec::new(), Traced::default());
         // Why we are ending the command, and when we stop being polite about it.
         let mut ending: Option<(Outcome, Duration)> = None;
 
@@ -117,8 +116,16 @@ impl Watch<'_> {
                 Ok(Event::Keeper(Some(Report::Ended { status, cpu_usec, started }))) => {
                     break (status, cpu_usec, started);
                 }
-                Ok(Event::Keeper(Some(Report::Held(delay)))) if delays.len() < MOST_DELAYS => delays.push(delay),
-                Ok(Event::Keeper(Some(Report::Counted(points)))) => census.push(points),
+                Ok(Event::Keeper(Some(Report::Held(delay, lateness)))) if delays.len() < MOST_DELAYS => {
+                    traced.holds.entry(delay.hold.unwrap_or_default()).or_default().push(lateness);
+                    delays.push(delay);
+                }
+                Ok(Event::Keeper(Some(Report::Did(activity)))) if traced.activities.len() < MOST_DELAYS => {
+                    traced.activities.push(activity)
+                }
+                Ok(Event::Keeper(Some(Report::Skipped(test)))) => traced.skipped.push(test),
+                Ok(Event::Keeper(Some(Report::Deadlocked))) => timeout = Some(Duration::ZERO),
+                Ok(Event::Keeper(Some(Report::Counted(points)))) => traced.census.push(points),
                 Ok(Event::Keeper(Some(Report::CannotTrace(cause)))) => return Err(CannotTrace(cause).into()),
                 // Ctrl-Z reached only the command's terminal. Our own stop of it must not count again.
                 Ok(Event::Keeper(Some(Report::Stopped))) if self.group == Group::Foreground && self.is_stopped() => {
@@ -148,7 +155,7 @@ impl Watch<'_> {
         }
         let outcome = self.outcome(status, ending.map(|(outcome, _)| outcome), &totals);
         let (reaped_cpu_usec, timeline) = (Some(reaped_cpu_usec), sampler.timeline);
-        Ok(Watched { outcome, started, duration_ms, totals, reaped_cpu_usec, timeline, delays, census })
+        Ok(Watched { outcome, started, duration_ms, totals, reaped_cpu_usec, timeline, delays, traced })
     }
 
     /// Starts the command, and passes on to it the signals that we get.

@@ -1,5 +1,6 @@
 //! One module a verb. Each `run` returns the exit status.
 
+pub mod check;
 pub mod doctor;
 pub mod hunt;
 mod learn;

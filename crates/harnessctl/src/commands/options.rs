@@ -3,10 +3,12 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 use harness_core::profile::{Profile, Resolved, SearchPath, resolve};
 use harness_core::secrets::{HIDDEN, Secrets};
 use harness_core::units::Span;
+
+use crate::flake::{self, Workplace};
 
 #[derive(clap::Args, Clone, Default)]
 pub struct Options {
@@ -35,8 +37,11 @@ pub struct Options {
     /// A shell command to run outside the limits at the first failed test, which HARNESS_FAILED_TEST names
     #[arg(long, value_name = "CMD")]
     pub on_failure: Option<String>,
-    /// The test command
-    #[arg(required = true, trailing_var_arg = true, value_name = "COMMAND")]
+    /// Print no report when the run ends.
+    #[arg(skip)]
+    pub quiet: bool,
+    /// The test command; a profile that `hunt` saved brings its own
+    #[arg(trailing_var_arg = true, value_name = "COMMAND")]
     pub command: Vec<OsString>,
 }
 
@@ -46,6 +51,28 @@ impl Options {
         if !resolved.profile.found.is_empty() {
             restore_secrets(&mut resolved.profile, &resolved.location)?;
         }
+        Ok(resolved)
+    }
+
+    /// Like [`Self::resolve`], for a profile that is to be replayed. Without a command, it takes the saved one and
+    /// changes to that command's folder.
+    pub fn resolve_for_replay(&mut self, profile: &str) -> Result<Resolved> {
+        let mut resolved = self.resolve(profile)?;
+        if self.command.is_empty() {
+            let (command, directory) = flake::saved_command(&resolved.profile, &resolved.location)?;
+            for path in [&mut self.json, &mut self.markdown].into_iter().flatten().filter(|path| *path != "-") {
+                *path = std::path::absolute(&path)?;
+            }
+            std::env::set_current_dir(&directory).with_context(|| {
+                format!(
+                    "{} runs its command in {}; give one after -- to run it here",
+                    resolved.location,
+                    directory.display()
+                )
+            })?;
+            self.command = command;
+        }
+        Workplace::current()?.restore(&mut resolved.profile);
         Ok(resolved)
     }
 }

@@ -1,6 +1,8 @@
+use std::collections::BTreeSet;
+
 use anyhow::Result;
 use harness_core::profile::DEFAULT_PROFILE;
-use harness_core::record::{Attempt, Outcome, RunKind};
+use harness_core::record::{Attempt, Conclusion, Outcome, RunKind};
 
 use super::options::Options;
 use super::runner::recording::Record;
@@ -38,8 +40,8 @@ fn shows_failure(attempt: &Attempt) -> bool {
     attempt.outcome.failed() || (attempt.outcome.counts() && attempt.tests.iter().any(|test| test.status.is_failure()))
 }
 
-pub fn run(args: Args) -> Result<i32> {
-    let resolved = args.options.resolve(&args.profile)?;
+pub fn run(mut args: Args) -> Result<i32> {
+    let resolved = args.options.resolve_for_replay(&args.profile)?;
     let recording = args.record.open()?;
     let open_ended = args.until_fail || args.options.budget.is_some();
     let attempts = args.repeat.or((!open_ended).then_some(1));
@@ -51,13 +53,15 @@ pub fn run(args: Args) -> Result<i32> {
             session.progress.begin(attempts.map(|attempts| attempts * args.copies), args.options.budget);
         }
         let console = if single { Console::Attached } else { Console::Shown };
-        let (mut outcomes, mut failed) = (Vec::new(), false);
+        let (mut outcomes, mut failed, mut delivered) = (Vec::new(), false, BTreeSet::new());
         for _ in 0..attempts.unwrap_or(u32::MAX) {
             if session.is_over() || (failed && args.until_fail) {
                 break;
             }
-            let ran =
-                recording.attempt(session, Plan { console, copies: args.copies, ..Plan::new(profile.clone()) })?;
+            let patience = crate::flake::hang_patience(&profile);
+            let ran = recording
+                .attempt(session, Plan { console, copies: args.copies, patience, ..Plan::new(profile.clone()) })?;
+            delivered.extend(ran.traced.holds.into_keys());
             failed |= ran.attempts.iter().any(shows_failure);
             outcomes.extend(ran.attempts.iter().map(|attempt| attempt.outcome));
         }
@@ -71,7 +75,15 @@ pub fn run(args: Args) -> Result<i32> {
                 session.attempt(Plan { idle: true, ..Plan::new(profile.without_contention()) })?;
             }
         }
-        Ok(exit_status(&outcomes, crate::signals::interrupted()))
+        match exit_status(&outcomes, crate::signals::interrupted()) {
+            0 if delivered.len() < profile.holds.len() => {
+                let headline =
+                    "inconclusive: the command passed, but a hold in the profile was never delivered".to_owned();
+                session.conclude(Conclusion { headline, ..Conclusion::default() });
+                Ok(crate::INCONCLUSIVE)
+            }
+            status => Ok(status),
+        }
     })
 }
 

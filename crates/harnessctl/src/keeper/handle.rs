@@ -5,7 +5,7 @@ use std::net::Shutdown;
 use std::os::fd::{AsRawFd, BorrowedFd};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Child, Stdio};
 
 use anyhow::{Context, Result, bail};
@@ -78,7 +78,12 @@ impl Keeper {
 
     /// Returns the pid of the command, which waits for [`Self::release`].
     pub fn fork(&mut self, launch: &Launch) -> Result<i32> {
-        send(&self.socket, launch).context("the command's keeper died")?;
+        self.fork_in(launch, Path::new("."))
+    }
+
+    /// The same in another working directory.
+    pub fn fork_in(&mut self, launch: &Launch, directory: &Path) -> Result<i32> {
+        send(&self.socket, &(launch, directory.as_os_str())).context("the command's keeper died")?;
         match self.next() {
             Some(Report::Forked { pid }) => Ok(pid),
             Some(Report::CannotTrace(cause)) => Err(CannotTrace(cause).into()),

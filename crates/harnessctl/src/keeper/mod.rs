@@ -11,9 +11,9 @@ mod process;
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use harness_core::points::{Census, Hold};
-use harness_core::record::Delay;
-use harness_core::units::Span;
+use harness_core::points::Census;
+use harness_core::record::{Delay, TestId};
+use harness_core::source::{Activity, Lateness};
 use serde::{Deserialize, Serialize};
 
 pub use handle::{CannotTrace, Keeper};
@@ -28,7 +28,7 @@ pub struct Launch {
     pub env: Vec<(OsString, OsString)>,
     pub cpus: Vec<usize>,
     pub group: Group,
-    pub trace: Option<Trace>,
+    pub trace: Option<harness_trace::Plan>,
 }
 
 /// The command's place in job control.
@@ -42,15 +42,6 @@ pub enum Group {
     Foreground,
 }
 
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Trace {
-    pub holds: Vec<Hold>,
-    pub bound: Span,
-    /// Report the points passed.
-    pub census: bool,
-    pub count_start_up: bool,
-}
-
 #[derive(Serialize, Deserialize)]
 pub enum Report {
     Ready {
@@ -62,8 +53,11 @@ pub enum Report {
     },
     CannotTrace(String),
     Stopped,
-    Held(Delay),
+    Held(Delay, Lateness),
     Counted(Census),
+    Did(Activity),
+    Skipped(TestId),
+    Deadlocked,
     /// `status` is a raw wait status. `started` is false if the program could not be executed.
     Ended {
         status: i32,

@@ -7,7 +7,7 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::time::Duration;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use harness_core::lock;
 use harness_core::profile::Resolved;
 use harness_core::record::{Conclusion, RunKind, Unenforced};
@@ -28,7 +28,7 @@ pub struct Session<'a> {
     pub resolved: &'a Resolved,
     pub progress: Progress,
     pub seed: u64,
-    options: &'a Options,
+    pub options: &'a Options,
     daemon: &'a Daemon,
     disks: Disks,
     clock: Stopwatch,
@@ -54,6 +54,7 @@ impl Session<'_> {
         shard: Option<(u32, u32)>,
         work: impl FnOnce(&Session) -> Result<i32>,
     ) -> Result<i32> {
+        ensure!(!options.command.is_empty(), "give the command to run after --");
         let clock = Stopwatch::start();
         // Should a keeper be killed, its processes come to us.
         nix::sys::prctl::set_child_subreaper(true)?;
@@ -88,7 +89,7 @@ impl Session<'_> {
         }
 
         let ledger = lock(&ledger);
-        if ledger.summary.attempts().next().is_some() || status.is_ok() {
+        if !options.quiet && (ledger.summary.attempts().next().is_some() || status.is_ok()) {
             progress::say(&terminal::render(&ledger.summary, progress::colour()));
             let json = json.map(|to| to.write(|sink| export::json(&ledger.summary, sink)));
             let markdown = markdown.map(|to| to.write(|sink| export::markdown(&ledger.summary, sink)));
@@ -152,7 +153,7 @@ impl Session<'_> {
             }
             ran
         };
-        self.marked.fetch_or(ran.marked, SeqCst);
+        self.marked.fetch_or(!ran.marked.is_empty(), SeqCst);
         self.unrunnable.fetch_or(!ran.started, SeqCst);
         ran.attempts.iter().try_for_each(|attempt| lock(self.ledger).add(attempt))?;
         Ok(ran)

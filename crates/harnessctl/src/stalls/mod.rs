@@ -121,14 +121,27 @@ impl Driver<'_> {
         Ok(())
     }
 
+    /// `change` also gets the time on the monotonic clock, which the tracer shares.
+    fn book<T>(&mut self, change: impl FnOnce(&mut DelayBudget, Duration) -> T) -> Result<T> {
+        let change = |budget: &mut DelayBudget| change(budget, harness_host::clock::monotonic());
+        match &self.style.shared_budget {
+            Some(shared) => Ok(shared.update(change)?),
+            None => Ok(change(&mut self.budget)),
+        }
+    }
+
     fn stall(&mut self) -> Result<()> {
         let (now, wanted) = (self.target.clock.elapsed(), self.style.length());
         // Lifting the clamp takes a moment too, and that must fit within the bound.
-        let length = self.budget.available(now, wanted + LEAD).saturating_sub(LEAD);
-        if length < wanted / 2 || self.is_over() {
+        let booked = self.book(|budget, now| {
+            let length = Some(budget.available(now, wanted + LEAD)).filter(|length| *length >= wanted / 2 + LEAD)?;
+            budget.spend(now, length);
+            Some(length - LEAD)
+        })?;
+        let Some(length) = booked.filter(|_| !self.is_over()) else {
             self.rest(4 * POLL);
             return Ok(());
-        }
+        };
         match self.leased.daemon.stall(self.leased.sandbox.id, Span(length)) {
             // The daemon lives. On v1, a nested run is in the way, or a cgroup with a quota that was just removed.
             Err(refusal) if !refusal.is::<std::io::Error>() => {
@@ -141,7 +154,9 @@ impl Driver<'_> {
             outcome => outcome?,
         }
         let stalled = self.burner.burn(length.saturating_sub(self.target.clock.elapsed() - now));
-        self.budget.spend(now, self.target.clock.elapsed() - now);
+        // It may have taken longer than was booked.
+        let taken = self.target.clock.elapsed() - now;
+        self.book(|budget, now| budget.spend(now.saturating_sub(taken), taken))?;
         self.burner_lives = stalled.is_some();
         if let Some(stalled) =
             stalled.filter(|stalled| !stalled.is_zero() && self.delivered.stalls.len() < MOST_STALLS_KEPT)

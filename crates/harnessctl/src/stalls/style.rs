@@ -5,6 +5,7 @@ use std::time::Duration;
 use harness_core::profile::Stalls;
 use harness_core::record::TestId;
 use harness_core::units::Span;
+use harness_trace::SharedBudget;
 
 const DEFAULT_SHORTEST: Span = Span::ms(10);
 /// The range of the time that a test may run between two stalls.
@@ -13,6 +14,8 @@ const RUNS: (Duration, Duration) = (Duration::from_millis(1), Duration::from_mil
 pub struct Style {
     pub bound: Duration,
     pub test: Option<TestId>,
+    /// What holds and tracing have spent of the bound too. A service has a bound to itself.
+    pub shared_budget: Option<SharedBudget>,
     range: (Duration, Duration),
     every: Option<Duration>,
     typical_length: Duration,
@@ -34,6 +37,7 @@ impl Style {
         Self {
             bound: bound.0,
             test: stalls.test.clone(),
+            shared_budget: None,
             range,
             every: stalls.every.map(|every| every.0),
             // Leaning long, since a stall that is too short breaks nothing.
@@ -41,6 +45,10 @@ impl Style {
             typical_run: between(RUNS, spread(0x6A09_E667_F3BC_C909)),
             random: fastrand::Rng::with_seed(seed),
         }
+    }
+
+    pub fn sharing(self, budget: SharedBudget) -> Self {
+        Self { shared_budget: Some(budget), ..self }
     }
 
     pub fn length(&mut self) -> Duration {

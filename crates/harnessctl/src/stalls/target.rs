@@ -81,9 +81,11 @@ impl Target {
             && marks.read_until(b'\n', &mut self.line).is_ok()
             && self.line.ends_with(b"\n")
         {
-            self.marked = true;
             match Mark::parse(&std::mem::take(&mut self.line)) {
-                Some(Mark::Begin(test)) => self.running.push(test),
+                Some(Mark::Begin(test)) => {
+                    self.marked = true;
+                    self.running.push(test);
+                }
                 Some(Mark::End(test) | Mark::Failed(test)) => self.running.retain(|running| *running != test),
                 _ => {}
             }

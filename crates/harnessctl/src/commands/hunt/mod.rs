@@ -1,18 +1,22 @@
-use std::collections::BTreeSet;
+mod publisher;
+mod selection;
+
 use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use harness_core::profile::{Profile, Stalls};
-use harness_core::record::{Finding, RunKind, TestId};
-use harness_core::units::{Bytes, Rate};
-use harness_search::{Ground, Round, Search};
+use harness_core::record::RunKind;
+use harness_core::units::{Bytes, Rate, Span};
+use harness_search::{Attempts, Depth, HuntConfig, Round, Search};
 
 use super::options::Options;
 use crate::saved::Saved;
 use crate::session::{self, Session};
 use crate::signals::{self, Stopwatch};
 use crate::trials::Trials;
+use publisher::Publisher;
+use selection::Selection;
 
 /// Without `--budget`, a hunt lasts this long, or as long as this many undelayed attempts if that is longer.
 const DEFAULT_BUDGET: (Duration, u32) = (Duration::from_secs(300), 30);
@@ -25,6 +29,21 @@ pub struct Args {
     /// The base conditions and the realism bound: a profile's name or path
     #[arg(long, short, default_value = "idle", value_name = "PROFILE")]
     profile: String,
+    /// Hunt only the tests whose file and name match
+    #[arg(long, value_name = "PATTERN", group = "selection")]
+    test: Option<String>,
+    /// Hunt the failures in this CI log or JUnit file; - is standard input
+    #[arg(long, value_name = "FILE", group = "selection")]
+    from: Option<PathBuf>,
+    /// Give one round of delays to the tests added or edited since the merge base with REF
+    #[arg(long, value_name = "REF", group = "selection")]
+    changed: Option<String>,
+    /// Exit with 1 only for tests that break under less delay than this
+    #[arg(long, value_name = "DURATION", conflicts_with = "first")]
+    min_margin: Option<Span>,
+    /// Annotate the racing lines, for GitHub Actions or GitLab
+    #[arg(long)]
+    annotate: bool,
     /// Stop at the first confirmed failure, without shrinking it
     #[arg(long)]
     first: bool,
@@ -50,42 +69,46 @@ fn shard(text: &str) -> Result<(u32, u32), &'static str> {
 }
 
 pub fn run(args: Args) -> Result<i32> {
+    ensure!(!args.options.command.is_empty(), "give the test command after --, as in `harnessctl hunt -- pnpm test`");
     let resolved = args.options.resolve(&args.profile)?;
     ensure!(
         args.jobs == 1 || resolved.profile.services.is_empty(),
         "attempts cannot share a profile's services; leave out --jobs"
     );
     let saved = args.save.as_deref().map(Saved::at).transpose()?;
+    let selection = Selection::of(&args)?;
 
     Session::conduct(session::connect()?, RunKind::Hunt, resolved, &args.options, args.shard, |session| {
-        let clock = Stopwatch::start();
-        let ground = ground(session, &args)?;
-        let base = ground.base.clone();
-        let (trials, baseline) = Trials::begin(session, &args.options)?;
+        let (clock, trials) = (Stopwatch::start(), Trials::new(session));
+        let mut publisher = Publisher::new(session, &args, &selection, saved)?;
+        let mut config = configure(session, &args)?;
+        session.progress.begin(None, args.options.budget);
+        let Some(baseline) = selection.begin(&trials, &mut config, &mut publisher.notes)? else {
+            return Ok(publisher.nothing_to_hunt());
+        };
         baseline.untraced.iter().for_each(|reason| session.progress.news(&format!("going on without holds: {reason}")));
-        let mut search = Search::new(ground, baseline);
-        let mut publisher = Publisher { session, saved, announced: BTreeSet::new() };
+        let mut search = Search::new(config, baseline);
         let default_budget = DEFAULT_BUDGET.0.max(trials.undelayed() * DEFAULT_BUDGET.1);
+        let has_time = || !session.is_over() && (args.options.budget.is_some() || clock.elapsed() < default_budget);
 
         let mut hunt = || {
-            while !search.is_finished()
-                && !session.is_over()
-                && (args.options.budget.is_some() || clock.elapsed() < default_budget)
-            {
-                let rounds = next_rounds(&mut search, args.jobs);
+            while !search.is_finished() && has_time() {
+                let jobs = if search.is_investigating() { 1 } else { args.jobs };
+                let rounds: Vec<Round> = (0..jobs).map_while(|_| search.next_round()).collect();
                 if rounds.is_empty() {
                     break;
                 }
-                let seen: Vec<_> = std::thread::scope(|scope| {
-                    let make = |round: &Round| {
-                        trials.make(round.recipe.profile(&base), &round.label(), round.traced, &round.focus)
-                    };
+                let observations: Vec<_> = std::thread::scope(|scope| {
+                    let make = |round: &Round| trials.make(&round.trial, &round.label());
                     let running: Vec<_> = rounds.iter().map(|round| scope.spawn(move || make(round))).collect();
                     running.into_iter().map(|attempt| attempt.join().expect("an attempt panicked")).collect()
                 });
-                for (round, seen) in rounds.iter().zip(seen) {
-                    if search.observe(round, &seen?, rounds.len() == 1) {
-                        publisher.publish(&search, Vec::new())?;
+                let is_alone = rounds.len() == 1;
+                for (round, observation) in rounds.into_iter().zip(observations) {
+                    let mut observation = observation?.map_err(crate::keeper::CannotTrace)?;
+                    selection.ignore_other_failures(&mut observation, &mut publisher.notes);
+                    if search.observe(round, &observation, is_alone) {
+                        publisher.publish(&search)?;
                     }
                 }
             }
@@ -93,18 +116,13 @@ pub fn run(args: Args) -> Result<i32> {
         };
         // What was found is reported even if the hunt then broke down.
         let hunted = hunt();
-        let status = publisher.publish(&search, search.leads())?;
+        let status = publisher.finish(&search)?;
         hunted.map(|()| signals::interrupted().filter(|_| status != 1).map_or(status, |signal| 128 + signal))
     })
 }
 
-fn next_rounds(search: &mut Search, jobs: u32) -> Vec<Round> {
-    let jobs = if search.is_investigating() { 1 } else { jobs };
-    (0..jobs).map_while(|_| search.next_round()).collect()
-}
-
 /// Asks the machine for every kind of limit once, to learn which the search can use.
-fn ground(session: &Session, args: &Args) -> Result<Ground> {
+fn configure(session: &Session, args: &Args) -> Result<HuntConfig> {
     let mut base = session.resolved.profile.clone();
     let mut everything = Profile { stalls: Some(Stalls::default()), pids: base.pids, ..Profile::default() };
     everything.cpu.quota = Some(0.2);
@@ -116,41 +134,19 @@ fn ground(session: &Session, args: &Args) -> Result<Ground> {
         .iter()
         .filter(|limit| session.resolved.demanded_at(**limit).is_none())
         .for_each(|limit| base.remove(*limit));
-    let (shard, can_slow_services) = (args.shard.unwrap_or((1, 1)), session.can_slow_services());
-    Ok(Ground { base, missing, can_slow_services, shard, seed: session.seed, first: args.first })
-}
-
-/// Keeps the record and the saved profiles up to date, so that nothing found is lost however the hunt ends.
-struct Publisher<'a, 's> {
-    session: &'a Session<'s>,
-    saved: Option<Saved>,
-    announced: BTreeSet<TestId>,
-}
-
-impl Publisher<'_, '_> {
-    /// Saves `leads` after the findings. Returns the exit status as things stand.
-    fn publish(&mut self, search: &Search, leads: Vec<Finding>) -> Result<i32> {
-        let (mut conclusion, status) = search.conclusion();
-        for finding in conclusion.findings.iter().filter(|finding| self.announced.insert(finding.test.clone())) {
-            let (with, without) = (finding.with_delay, finding.without_delay);
-            self.session
-                .progress
-                .news(&format!("reproduced {}: {with} failed with the delay, {without} without", finding.test));
-        }
-        let all = [&conclusion.findings[..], &leads].concat();
-        let paths = self.saved.as_ref().map(|saved| saved.write(&all)).transpose();
-        let line = |(index, (finding, path)): (usize, (&Finding, &PathBuf))| match index < conclusion.findings.len() {
-            true => format!("saved {} for {}", path.display(), finding.test),
-            false => format!(
-                "saved {}, unconfirmed ({} replays failed): {}",
-                path.display(),
-                finding.with_delay,
-                finding.sentence
-            ),
-        };
-        let lines: Vec<String> = all.iter().zip(paths.iter().flatten().flatten()).enumerate().map(line).collect();
-        conclusion.details.splice(..0, lines);
-        self.session.conclude(conclusion);
-        paths.map(|_| status)
-    }
+    let depth = match (args.first, &args.changed) {
+        (true, _) => Depth::FirstFinding,
+        (false, Some(_)) => Depth::FirstRound,
+        (false, None) => Depth::Exhaustive,
+    };
+    let can_slow_services = session.can_slow_services();
+    Ok(HuntConfig {
+        base,
+        missing,
+        can_slow_services,
+        shard: args.shard,
+        seed: session.seed,
+        depth,
+        ..HuntConfig::default()
+    })
 }
