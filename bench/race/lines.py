@@ -51,12 +51,15 @@ def indent(line: str) -> int:
 
 def function_at(lines: list[str], index: int, depth: int) -> int | None:
     """Where the innermost function starts that holds code at that index and indentation."""
+    # An annotation belongs to the function below it.
+    while index < len(lines) and lines[index].lstrip().startswith(("@", "#[")):
+        index += 1
     if index < len(lines) and indent(lines[index]) == depth and FUNCTION.match(lines[index]):
         return index
     for above in reversed(range(index)):
         text = lines[above].strip()
         # A lone brace or a closing parenthesis continues a function's heading. Comments may be indented anyhow.
-        if text and not text.startswith(("{", ")", "//", "#")) and indent(lines[above]) < depth:
+        if text and not text.startswith(("{", ")", "}) =>", "//", "#")) and indent(lines[above]) < depth:
             if FUNCTION.match(lines[above]):
                 return above
             depth = indent(lines[above])
