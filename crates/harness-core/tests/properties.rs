@@ -19,7 +19,7 @@ fn read(text: &[u8], overrides: &[String]) -> Result<Profile, ProfileError> {
 prop_compose! {
     fn hold()(file: String, name: String, process: String, from in 1..99_u32, width in of(0..9_u32), ms in 1..700_u64) -> Hold {
         let (test, to) = (Some(TestId { file, name }), width.map(|width| from + width));
-        Hold { test, process, thread: "main".into(), at: Some(PointKind::Wake), from, to, delay: Span::ms(ms) }
+        Hold { test, process, at: Some(PointKind::Wake), from, to, ..Hold::new(None, "", "main", Span::ms(ms)) }
     }
 }
 

@@ -69,13 +69,16 @@ pub fn baseline<A: Attempts>(
     if first.marked && suspects.iter().all(|test| !test.file.is_empty()) {
         again.focus.files = BTreeSet::from_iter(suspects.iter().map(|test| test.file.clone())).into_iter().collect();
     }
+    let is_narrowed =
+        !again.focus.files.is_empty() && first.tests.keys().any(|test| !again.focus.files.contains(&test.file));
     for is_traced in [false, true].into_iter().cycle().take(2 * PAIRS_TO_BLAME_TRACING - 1) {
         if suspects.is_empty() {
             break;
         }
         again.tracing = trial.tracing.clone().filter(|_| is_traced);
         let observation = attempts.make(&again, LABEL)?.unwrap_or_default();
-        baseline.count(&observation, |test| observation.tests.contains_key(test) || again.focus.files.is_empty());
+        // A pass among fewer files says nothing of a test that another file breaks.
+        baseline.count(&observation, |test| !is_narrowed || observation.failed(test) == Some(true));
         suspects.retain(|test| observation.failed(test) == Some(is_traced));
     }
     if suspects.iter().any(|test| !first.marked || first.census_of(test).is_none()) {

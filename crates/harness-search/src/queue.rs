@@ -55,9 +55,11 @@ impl Queue {
         let random = fastrand::Rng::with_seed(seed.wrapping_add(index.into()));
         let mut queue =
             Self { target, entries: Vec::new(), first_round_left: 0, delivered: 0, random_recipes: 0, random };
+        // Where tests are marked, each has a first round of its own, and loads on the whole suite come on top.
+        let is_extra = queue.target.usage.suite_is_marked == Some(true);
         let share = candidates.into_iter().skip(index as usize - 1).step_by(count as usize);
         for (rank, Candidate { recipe, chance }) in share.enumerate() {
-            let in_first_round = chance >= priors::FIRST_ROUND || rank == 0;
+            let in_first_round = chance >= priors::FIRST_ROUND || (rank == 0 && !is_extra);
             queue.first_round_left += usize::from(in_first_round);
             queue.insert(Entry { in_first_round, ..queue.entry(recipe, chance) });
         }

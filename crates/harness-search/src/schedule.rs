@@ -76,7 +76,8 @@ impl Search {
                 && (may_add_file || files.contains(&test.file))
                 && !(self.tests[test].needs_own_attempts || self.tests[&leader].needs_own_attempts)
                 // Other tests of its file must not run unasked, where that is the very question.
-                && !(request.recipe.is_empty() || leading.recipe.is_empty());
+                && request.recipe.is_empty() == leading.recipe.is_empty()
+                && !(request.recipe.is_empty() && [request, &leading].iter().any(|it| matches!(it.extent, Extent::With(_))));
             let own: BTreeSet<Scope> =
                 request.recipe.holds.iter().map(|hold| hold.test.clone()).chain([Some(test.clone())]).collect();
             let at_ms = if matches!(request.extent, Extent::With(_)) { 0.0 } else { self.suite.began_ms(test) };
@@ -121,9 +122,11 @@ impl Search {
         match (best_load, held.first()) {
             (Some((scope, _)), _) => self.single(scope.clone(), |entry| is_due(entry) && !only_holds(entry)),
             (None, Some((None, _))) => self.single(None, |entry| is_due(entry) && only_holds(entry)),
-            (None, Some(_)) => Some(self.batch(held.into_iter().filter_map(|(scope, _)| scope).collect(), |entry| {
-                is_due(entry) && only_holds(entry)
-            })),
+            (None, Some(_)) => {
+                Some(self.batch(held.into_iter().filter_map(|(scope, _)| scope).collect(), !first_round, |entry| {
+                    is_due(entry) && only_holds(entry)
+                }))
+            }
             (None, None) => None,
         }
     }
@@ -140,7 +143,7 @@ impl Search {
     }
 
     /// Holds for as many of these tests, best first, as a batch of files has room for.
-    fn batch(&mut self, mut tests: Vec<TestId>, is_wanted: impl Fn(&Entry) -> bool) -> Round {
+    fn batch(&mut self, mut tests: Vec<TestId>, is_later_round: bool, is_wanted: impl Fn(&Entry) -> bool) -> Round {
         let mut worth: BTreeMap<String, f64> = BTreeMap::new();
         for test in &tests {
             *worth.entry(test.file.clone()).or_default() +=
@@ -156,10 +159,18 @@ impl Search {
             has_room
         });
         let chosen: BTreeSet<&String> = chosen.collect();
-        tests.retain(|test| chosen.contains(&test.file));
+        // A failure may need what another file leaves behind, so every other later round runs them all.
+        let is_whole = chosen.len() == self.suite.files.len()
+            || (is_later_round && self.last_batch_was_partial && self.config.selected.is_none());
+        tests.retain(|test| is_whole || chosen.contains(&test.file));
 
-        let repeats = self.repeats_for(&tests, &is_wanted);
-        let extent = if repeats > 0 { Extent::With(Vec::new()) } else { self.suite.own_file(&tests[0]) };
+        let repeats =
+            if is_whole && chosen.len() < self.suite.files.len() { 0 } else { self.repeats_for(&tests, &is_wanted) };
+        let extent = match (repeats, is_whole) {
+            (1.., _) => Extent::With(Vec::new()),
+            (0, true) => Extent::Suite,
+            (0, false) => Extent::File,
+        };
         let (mut round, mut packing) = (Round::new(Recipe::default(), extent), Packing::new(self.machine.bound_ms));
         for test in &tests {
             let (scope, at_ms) = (Some(test.clone()), self.suite.began_ms(test));
@@ -178,7 +189,7 @@ impl Search {
         round.trial.focus =
             self.suite.focus(round.tries.iter().flat_map(|it| &it.scope).map(|test| (test, &round.extent)));
         round.trial.focus.repeats = repeats;
-        self.last_batch_was_warm = repeats > 0;
+        self.last_batch_was_partial = round.extent < self.suite.own_file(&tests[0]) || (is_later_round && !is_whole);
         round
     }
 
@@ -187,7 +198,7 @@ impl Search {
         // What one test leaves running can break the next, and only a run of the whole file shows that.
         let has_siblings = tests.iter().any(|test| self.suite.files[&test.file].tests.len() > 1);
         if !self.can_repeat
-            || (has_siblings && self.last_batch_was_warm)
+            || (has_siblings && self.last_batch_was_partial)
             || tests.iter().any(|test| self.tests[test].fails_warm)
         {
             return 0;

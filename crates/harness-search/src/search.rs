@@ -103,7 +103,8 @@ pub struct Search {
     pub(crate) spent_ms: f64,
     pub(crate) shrinking_ms: f64,
     pub(crate) can_repeat: bool,
-    pub(crate) last_batch_was_warm: bool,
+    /// It left tests out, so the next should not.
+    pub(crate) last_batch_was_partial: bool,
     comparisons: Rc<Cell<u32>>,
     random: fastrand::Rng,
 }
@@ -133,7 +134,7 @@ impl Search {
             spent_ms: first.duration_ms,
             shrinking_ms: 0.0,
             can_repeat: true,
-            last_batch_was_warm: true,
+            last_batch_was_partial: true,
             comparisons: Rc::default(),
             random: fastrand::Rng::with_seed(config.seed),
             config,
@@ -220,7 +221,7 @@ impl Search {
                 self.queues.insert(queue.target.census.test.clone(), queue);
             }
         }
-        self.last_batch_was_warm = self.suite.files.values().any(|file| file.tests.len() > 1);
+        self.last_batch_was_partial = self.suite.files.values().any(|file| file.tests.len() > 1);
     }
 
     fn is_selected(&self, test: &TestId) -> bool {

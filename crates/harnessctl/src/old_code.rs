@@ -36,7 +36,9 @@ pub fn replay_on(old: &Trials, saved: &Profile, here: &Workplace, replays: u32) 
     match fails(profile.without_contention(), "no contention")? {
         None => return Ok(OldCode::Unusable("the test does not run there")),
         Some(true) => {
-            return Ok(OldCode::Unusable("the test fails there with no delay; it may need a build step in the command"));
+            return Ok(OldCode::Unusable(
+                "the test fails there with no delay; it may need a build step in the command",
+            ));
         }
         Some(false) => {}
     }
