@@ -5,10 +5,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use harness_core::profile::Profile;
 use harness_core::record::TestId;
 use harness_core::stats::Tally;
-use harness_core::study::Focus;
+use harness_core::study::{Focus, Tracing};
 
 use crate::observation::Observation;
-use crate::trial::{Attempts, Tracing, Trial};
+use crate::trial::{Attempts, Trial};
 
 /// Pairs of attempts in which a test must fail only when traced, before tracing takes the blame.
 const PAIRS_TO_BLAME_TRACING: usize = 3;

@@ -32,5 +32,5 @@ pub use conclusion::{Answer, HuntOutcome};
 pub use observation::{Observation, TestObservation, TestRun};
 pub use round::Round;
 pub use search::{Depth, HuntConfig, Search};
-pub use trial::{Attempts, Tracing, Trial};
+pub use trial::{Attempts, Trial};
 pub use verify::{Assertion, CodeChange, SourceFacts, Verdict, focus_for, verify};

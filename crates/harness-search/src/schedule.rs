@@ -4,13 +4,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use harness_core::record::TestId;
+use harness_core::study::Tracing;
 
 use crate::queue::{Entry, Queue};
 use crate::recipe::Recipe;
 use crate::replayer::{Extent, Request};
 use crate::round::{Packing, Replay, Round, Scope, Try};
 use crate::search::{Depth, Search, State};
-use crate::trial::{Tracing, Trial};
+use crate::trial::Trial;
 
 /// While tests wait for their first round, shrinking gets at most this share of the time.
 const SHARE_OF_SHRINKING: f64 = 0.1;

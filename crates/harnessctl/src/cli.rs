@@ -52,13 +52,13 @@ enum Command {
 }
 
 pub fn main() -> Result<i32> {
-    std::sync::LazyLock::force(&crate::attempt::CALLERS_CPUS);
+    std::sync::LazyLock::force(&harness_engine::CALLERS_CPUS);
     let cli = match Cli::try_parse() {
         Ok(cli) => cli,
         Err(error) => {
             // A closed pipe leaves nobody to tell.
             let _ = error.print();
-            return Ok(if error.use_stderr() { crate::HARNESS_ERROR } else { 0 });
+            return Ok(if error.use_stderr() { crate::status::HARNESS_ERROR } else { 0 });
         }
     };
     match cli.command {

@@ -3,11 +3,12 @@
 use anyhow::Result;
 use harness_core::profile::Profile;
 use harness_core::stats::Tally;
-use harness_search::{Attempts, Tracing, Trial, focus_for};
+use harness_core::study::Tracing;
+use harness_search::{Attempts, Trial, focus_for};
 
 use crate::flake::Workplace;
-use crate::keeper::CannotTrace;
 use crate::trials::Trials;
+use harness_engine::CannotTrace;
 
 pub enum OldCode {
     /// The test passes there with no delay, and failed this often with it.

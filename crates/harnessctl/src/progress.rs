@@ -6,18 +6,15 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use harness_core::lock;
-use harness_core::record::{Attempt, Outcome};
+use harness_core::record::{Attempt, Outcome, Process, TestId};
+use harness_core::secrets::Secrets;
 use harness_core::text::{one_line, without_ci_commands};
 use harness_core::units::{Span, short_ms};
+use harness_engine::{Event, Observer};
 use indicatif::{HumanDuration, ProgressBar, ProgressDrawTarget, ProgressState, ProgressStyle};
 
 /// The command has left a line unfinished on our standard error.
 static MID_LINE: AtomicBool = AtomicBool::new(false);
-
-/// To be called with what the command has written to our standard error.
-pub fn follow(output: &[u8]) {
-    MID_LINE.store(!output.ends_with(b"\n"), SeqCst);
-}
 
 /// Writes a line of its own to standard error. Unlike `eprintln!`, it does not panic when nobody listens.
 pub fn say(line: &str) {
@@ -94,7 +91,7 @@ impl Progress {
         lock(&self.0).bar.iter().for_each(|bar| bar.set_message(one_line(what)));
     }
 
-    pub fn ended(&self, attempt: &Attempt) {
+    fn ended(&self, attempt: &Attempt) {
         let mut state = lock(&self.0);
         state.attempts += 1;
         state.failures += u32::from(attempt.outcome.failed());
@@ -113,13 +110,29 @@ impl Progress {
         }
     }
 
+    /// Returns at the next line, or the end, of standard input.
+    fn pause(&self, test: &TestId, before_teardown: bool, processes: &[Process]) {
+        self.news(&match before_teardown {
+            true => format!("{test} has failed, and is kept from its teardown"),
+            false => format!("{test} has failed; its runner cannot be kept from the teardown, and goes on"),
+        });
+        for Process { pid, command, listening, .. } in processes {
+            let ports =
+                if listening.is_empty() { String::new() } else { format!("  listens on {}", listening.join(", ")) };
+            self.news(&format!("  {pid}  {}{ports}", Secrets::current().mask(command)));
+        }
+        self.news("press Enter to go on");
+        // Without an input there is nobody to wait for.
+        let _ = io::stdin().read_line(&mut String::new());
+    }
+
     /// A line that stays.
     pub fn news(&self, line: &str) {
         self.beneath(true, || say(&format!("harness: {}", inert(line))));
     }
 
     /// Keeps the bar beneath what `write` prints on the terminal.
-    pub fn beneath<T>(&self, ends_line: bool, write: impl FnOnce() -> T) -> T {
+    fn beneath<T>(&self, ends_line: bool, write: impl FnOnce() -> T) -> T {
         let mut state = lock(&self.0);
         let Some(bar) = state.bar.clone() else {
             drop(state);
@@ -146,5 +159,20 @@ impl Progress {
 
     pub fn finish(&self) {
         lock(&self.0).bar.take().iter().for_each(ProgressBar::finish_and_clear);
+    }
+}
+
+impl Observer for Progress {
+    fn notify(&self, event: Event) {
+        match event {
+            Event::AttemptEnded(attempt) => self.ended(attempt),
+            Event::Notice(line) => self.news(line),
+            Event::Output(bytes) => MID_LINE.store(!bytes.ends_with(b"\n"), SeqCst),
+            Event::Paused { test, before_teardown, processes } => self.pause(test, before_teardown, processes),
+        }
+    }
+
+    fn around_output(&self, ends_line: bool, write: &mut dyn FnMut()) {
+        self.beneath(ends_line, write);
     }
 }

@@ -1,6 +1,6 @@
 //! Makes the attempts that `hunt`, `verify` and `check` ask for.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::OnceLock;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
@@ -10,10 +10,11 @@ use harness_core::record::Outcome;
 use harness_core::study::Focus;
 use harness_search::{Attempts, Observation, Trial};
 
-use crate::attempt::{Plan, Traced};
 use crate::flake::{self, Workplace};
-use crate::keeper::CannotTrace;
-use crate::session::Session;
+use crate::progress::Progress;
+use harness_engine::CannotTrace;
+use harness_engine::Session;
+use harness_engine::{Invocation, Plan, Traced};
 
 /// Holds and stalls at most double an attempt's time, so one that takes this many times as long, plus
 /// [`SPARE_TIME`], hangs.
@@ -27,20 +28,21 @@ struct Undelayed {
 }
 
 pub struct Trials<'a, 's> {
-    session: &'a Session<'s>,
-    checkout: Option<Arc<Checkout>>,
+    pub session: &'a Session<'s>,
+    pub progress: &'a Progress,
+    checkout: Option<Checkout>,
     /// Known once an attempt without contention has ended.
     undelayed: OnceLock<Undelayed>,
 }
 
 impl<'a, 's> Trials<'a, 's> {
-    pub fn new(session: &'a Session<'s>) -> Self {
-        Self { session, checkout: None, undelayed: OnceLock::new() }
+    pub fn new(session: &'a Session<'s>, progress: &'a Progress) -> Self {
+        Self { session, progress, checkout: None, undelayed: OnceLock::new() }
     }
 
     /// The same command on the code of another revision.
-    pub fn in_checkout(session: &'a Session<'s>, checkout: Checkout) -> Self {
-        Self { checkout: Some(Arc::new(checkout)), ..Self::new(session) }
+    pub fn in_checkout(&self, checkout: Checkout) -> Self {
+        Self { checkout: Some(checkout), ..Self::new(self.session, self.progress) }
     }
 
     /// `None` for the user's own folder.
@@ -52,6 +54,12 @@ impl<'a, 's> Trials<'a, 's> {
 
     pub fn undelayed(&self) -> Duration {
         self.undelayed.get().map(|undelayed| undelayed.attempt).unwrap_or_default()
+    }
+
+    fn invocation(&self, checkout: &Checkout) -> Invocation {
+        let command = &self.session.config.command;
+        let env = checkout.environment(command, &std::env::vars_os().collect()).into_iter().collect();
+        Invocation { directory: checkout.directory().to_owned(), argv: checkout.command(command), env }
     }
 
     fn describe(&self, label: &str, focus: &Focus) -> String {
@@ -75,7 +83,7 @@ impl Attempts for Trials<'_, '_> {
         }
         let Trial { profile, focus, tracing } = trial.clone();
         let (described, undelayed) = (self.describe(label, &focus), self.undelayed.get().copied());
-        self.session.progress.doing(&described);
+        self.progress.doing(&described);
         // Under steady load it may only be slow, and a limit of our own must not make that a failure.
         let is_steady = Profile { holds: Vec::new(), stalls: None, ..profile.clone() }.contends();
         let delays = profile.realism_bound().0 * 4 * (focus.repeats + 1);
@@ -86,7 +94,7 @@ impl Attempts for Trials<'_, '_> {
             patience: undelayed
                 .map(|undelayed| flake::patience(undelayed.longest_test))
                 .or(flake::hang_patience(&profile)),
-            checkout: self.checkout.clone(),
+            invocation: self.checkout.as_ref().map(|checkout| self.invocation(checkout)),
             tracing,
             focus,
             ..Plan::new(profile)
@@ -101,7 +109,7 @@ impl Attempts for Trials<'_, '_> {
             return self.make(trial, label);
         }
         if !ran.started {
-            bail!("cannot run {}; check its name, PATH and permissions", self.session.options.command[0].display());
+            bail!("cannot run {}; check its name, PATH and permissions", self.session.config.command[0].display());
         }
         let Traced { census, holds, activities, .. } = ran.traced;
         if !trial.profile.contends() {
@@ -110,7 +118,7 @@ impl Attempts for Trials<'_, '_> {
                 .map(|ms| Duration::from_secs_f64(ms / 1e3));
             self.undelayed.get_or_init(|| Undelayed { attempt, longest_test });
         }
-        let mut observation = Observation::of(attempt, self.session.options.timeout.is_some() || !is_steady);
+        let mut observation = Observation::of(attempt, self.session.config.timeout.is_some() || !is_steady);
         observation.fold_subtests(|test| ran.marked.contains(test));
         Ok(Ok(Observation { marked: !ran.marked.is_empty(), census, holds, activities, ..observation }))
     }

@@ -9,14 +9,14 @@ use harness_core::profile::{Found, Profile};
 use harness_core::record::{Conclusion, TestId};
 use harness_core::source::SourceLine;
 use harness_core::stats::{Tally, passes_to_prove};
-use harness_core::study::Focus;
+use harness_core::study::{Focus, Tracing};
 use harness_core::text::count;
 use harness_core::units::short_ms;
 
 use crate::baseline::{Baseline, baseline};
 use crate::conclusion::subject;
 use crate::observation::{Observation, TestRun};
-use crate::trial::{Attempts, Tracing, Trial};
+use crate::trial::{Attempts, Trial};
 
 /// More passes than this would be needed after a profile that hardly ever failed.
 const MOST_REPLAYS: u32 = 100;

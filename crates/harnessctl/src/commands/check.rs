@@ -2,24 +2,26 @@
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 use harness_core::profile::{Found, Profile, Resolved};
 use harness_core::record::RunKind;
 use harness_core::secrets::Secrets;
 use harness_core::stats::passes_to_prove;
-use harness_core::study::Focus;
+use harness_core::study::{Focus, Tracing};
 use harness_core::units::Span;
 use harness_report::check::{self, CheckedFlake, FlakeStatus};
 use harness_report::export::Destination;
-use harness_search::{Attempts, Observation, Tracing, Trial, focus_for};
+use harness_search::{Attempts, Observation, Trial, focus_for};
 
-use super::options::Options;
 use crate::flake::Workplace;
-use crate::keeper::CannotTrace;
-use crate::session::{self, Session};
+use crate::options::Options;
+use crate::progress::{self, Progress};
 use crate::trials::Trials;
-use crate::{progress, signals};
+use harness_engine::CannotTrace;
+use harness_engine::signals;
+use harness_engine::{Config, Session, Silent};
 
 const DEFAULT_FOLDER: &str = ".harness/flakes";
 const MOST_REPLAYS: u32 = 20;
@@ -79,12 +81,18 @@ pub fn run(args: Args) -> Result<i32> {
     }
     for group in groups.iter().take_while(|_| signals::interrupted().is_none()) {
         std::env::set_current_dir(&group[0].directory)?;
-        let options =
-            Options { command: group[0].command.clone(), timeout: args.timeout, quiet: true, ..Options::default() };
-        Session::conduct(session::connect()?, RunKind::Run, group[0].resolved.clone(), &options, None, |session| {
-            replay(&Trials::new(session), group)?.into_iter().for_each(&mut report);
-            Ok(0)
-        })?;
+        let config =
+            Config { command: group[0].command.clone(), timeout: args.timeout.map(|it| it.0), ..Config::default() };
+        let work = |session: &Session| replay(&Trials::new(session, &Progress::default()), group);
+        let (checked, _record) = Session::conduct(
+            harness_engine::connect()?,
+            RunKind::Run,
+            &group[0].resolved,
+            &config,
+            Arc::new(Silent),
+            work,
+        )?;
+        checked?.into_iter().for_each(&mut report);
     }
     std::env::set_current_dir(&here.cwd)?;
     junit.map(|to| to.write(|sink| check::junit(&results, sink))).transpose()?;
@@ -96,7 +104,7 @@ pub fn run(args: Args) -> Result<i32> {
     Ok(match (signals::interrupted(), back, stale) {
         (Some(signal), ..) => 128 + signal,
         (None, 1.., _) => 1,
-        (None, 0, 1..) => crate::INCONCLUSIVE,
+        (None, 0, 1..) => crate::status::INCONCLUSIVE,
         (None, 0, 0) => 0,
     })
 }

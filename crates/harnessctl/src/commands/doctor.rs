@@ -1,5 +1,6 @@
 //! Tries each capability on a real process.
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
@@ -9,12 +10,13 @@ use harness_core::record::{Limit, Outcome};
 use harness_core::units::{Bytes, Rate, Span};
 use harnessd::client::{Daemon, misses_writeback, service_socket};
 
-use super::options::Options;
-use crate::attempt::{self, Disks, Leased, Plan, Setting};
-use crate::keeper::CannotTrace;
-use crate::load::Worker;
-use crate::progress::{Progress, print};
-use crate::signals::Stopwatch;
+use crate::progress::print;
+use harness_core::study::Tracing;
+use harness_engine::CannotTrace;
+use harness_engine::attempt::{self, Setting};
+use harness_engine::load::Worker;
+use harness_engine::signals::Stopwatch;
+use harness_engine::{Config, Disks, Leased, Plan, Silent};
 
 #[derive(clap::Args)]
 #[command(after_help = "Exits 0 if everything works, and 1 if anything is missing.")]
@@ -106,17 +108,16 @@ fn exercise(Leased { daemon, sandbox, .. }: &Leased, limit: Limit) -> Result<&'s
 
 /// Runs this very program under the tracer.
 fn try_tracing(daemon: &Daemon, disks: &Disks) -> Result<String> {
-    let options = Options { command: vec![std::env::current_exe()?.into(), "--version".into()], ..Options::default() };
-    let plan = Plan { census: true, ..Plan::new(Profile::default()) };
+    let config = Config { command: vec![std::env::current_exe()?.into(), "--version".into()], ..Config::default() };
+    let plan = Plan { tracing: Some(Tracing::everything()), ..Plan::new(Profile::default()) };
     let setting = Setting {
-        options: &options,
-        progress: &Progress::default(),
+        config: &config,
+        observer: Arc::new(Silent),
         number: 1,
         seed: 0,
         conditions: String::new(),
         logs: vec![None],
         clock: Stopwatch::start(),
-        budget: None,
         expect_marks: false,
     };
     let ran = attempt::run(&plan, &setting, &Leased::create(daemon, &plan.profile, disks, "doctor", 1)?)?;

@@ -13,8 +13,8 @@ use harness_record::learn::{Learner, Learnt, ReplayMachine};
 use harness_record::{format, recorder};
 use harnessd::client::Daemon;
 
-use crate::attempt::{Disks, Leased};
 use crate::progress::{print, say};
+use harness_engine::{Disks, Leased};
 
 /// Spread over a second, because a virtual core has slow spells, and each after a sleep, as the recorder's are.
 const SPEED_MEASUREMENTS: u32 = 100;

@@ -5,7 +5,6 @@ pub mod doctor;
 pub mod hunt;
 mod learn;
 pub mod manual;
-pub mod options;
 pub mod profiles;
 pub mod report;
 pub mod run;

@@ -2,13 +2,14 @@ use std::collections::BTreeSet;
 
 use anyhow::Result;
 use harness_core::profile::DEFAULT_PROFILE;
-use harness_core::record::{Attempt, Conclusion, Outcome, RunKind};
+use harness_core::record::{Attempt, Conclusion, RunKind};
 
-use super::options::Options;
 use super::runner::recording::Record;
-use crate::attempt::Plan;
-use crate::session::{self, Session};
-use crate::streams::Console;
+use crate::conduct::conduct;
+use crate::options::Options;
+use crate::status::exit_status;
+use harness_engine::Console;
+use harness_engine::{Config, Plan};
 
 /// Enough to tell a test that always fails from one that does not.
 const IDLE_ATTEMPTS: u32 = 5;
@@ -30,6 +31,9 @@ pub struct Args {
     /// Run this many copies at once, as concurrent pull requests do; each has HARNESS_COPY and its own TMPDIR
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u32).range(1..=64))]
     copies: u32,
+    /// Keep the first failed test from its teardown until you press Enter, and print the processes and ports
+    #[arg(long, conflicts_with_all = ["copies", "budget"])]
+    pause: bool,
     #[command(flatten)]
     record: Record,
     #[command(flatten)]
@@ -48,66 +52,47 @@ pub fn run(mut args: Args) -> Result<i32> {
     let single = attempts == Some(1);
     let profile = resolved.profile.clone();
 
-    Session::conduct(session::connect()?, RunKind::Run, resolved, &args.options, None, |session| {
-        if !single {
-            session.progress.begin(attempts.map(|attempts| attempts * args.copies), args.options.budget);
-        }
-        let console = if single { Console::Attached } else { Console::Shown };
-        let (mut outcomes, mut failed, mut delivered) = (Vec::new(), false, BTreeSet::new());
-        for _ in 0..attempts.unwrap_or(u32::MAX) {
-            if session.is_over() || (failed && args.until_fail) {
-                break;
+    conduct(
+        harness_engine::connect()?,
+        RunKind::Run,
+        &resolved,
+        (&args.options, Config { pause: args.pause, ..args.options.config() }),
+        |session, progress| {
+            if !single {
+                progress.begin(attempts.map(|attempts| attempts * args.copies), args.options.budget);
             }
-            let patience = crate::flake::hang_patience(&profile);
-            let ran = recording
-                .attempt(session, Plan { console, copies: args.copies, patience, ..Plan::new(profile.clone()) })?;
-            delivered.extend(ran.traced.holds.into_keys());
-            failed |= ran.attempts.iter().any(shows_failure);
-            outcomes.extend(ran.attempts.iter().map(|attempt| attempt.outcome));
-        }
-
-        // After `--until-fail` the user wants the failure's files and database as they are.
-        let comparable = !single && !args.until_fail && (profile.contends() || args.copies > 1);
-        let idle = args.idle.unwrap_or(if comparable { IDLE_ATTEMPTS.min(outcomes.len() as u32) } else { 0 });
-        if failed {
-            session.progress.extend(idle);
-            for _ in (0..idle).take_while(|_| !session.is_over()) {
-                session.attempt(Plan { idle: true, ..Plan::new(profile.without_contention()) })?;
+            let console = if single && !args.pause { Console::Attached } else { Console::Shown };
+            let (mut outcomes, mut failed, mut delivered) = (Vec::new(), false, BTreeSet::new());
+            for _ in 0..attempts.unwrap_or(u32::MAX) {
+                if session.is_over() || (failed && args.until_fail) {
+                    break;
+                }
+                let patience = crate::flake::hang_patience(&profile);
+                let ran = recording
+                    .attempt(session, Plan { console, copies: args.copies, patience, ..Plan::new(profile.clone()) })?;
+                delivered.extend(ran.traced.holds.into_keys());
+                failed |= ran.attempts.iter().any(shows_failure);
+                outcomes.extend(ran.attempts.iter().map(|attempt| attempt.outcome));
             }
-        }
-        match exit_status(&outcomes, crate::signals::interrupted()) {
-            0 if delivered.len() < profile.holds.len() => {
-                let headline =
-                    "inconclusive: the command passed, but a hold in the profile was never delivered".to_owned();
-                session.conclude(Conclusion { headline, ..Conclusion::default() });
-                Ok(crate::INCONCLUSIVE)
+
+            // After `--until-fail` the user wants the failure's files and database as they are.
+            let comparable = !single && !args.until_fail && (profile.contends() || args.copies > 1);
+            let idle = args.idle.unwrap_or(if comparable { IDLE_ATTEMPTS.min(outcomes.len() as u32) } else { 0 });
+            if failed {
+                progress.extend(idle);
+                for _ in (0..idle).take_while(|_| !session.is_over()) {
+                    session.attempt(Plan { idle: true, ..Plan::new(profile.without_contention()) })?;
+                }
             }
-            status => Ok(status),
-        }
-    })
-}
-
-pub fn exit_status(outcomes: &[Outcome], interrupted: Option<i32>) -> i32 {
-    let counted = || outcomes.iter().filter(|outcome| outcome.counts());
-    let first_failure = counted().find(|outcome| outcome.failed());
-    match (interrupted, first_failure.or(counted().next()).or(outcomes.last())) {
-        (Some(signal), _) => 128 + signal,
-        (None, outcome) => outcome.unwrap_or(&Outcome::CutShort).status(),
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn the_status_is_the_first_failures() {
-        assert_eq!(exit_status(&[Outcome::Exited(0), Outcome::Exited(7), Outcome::Exited(1)], None), 7);
-    }
-
-    #[test]
-    fn an_attempt_cut_short_is_no_failure_and_no_pass() {
-        assert_eq!(exit_status(&[Outcome::Exited(0), Outcome::CutShort], None), 0);
-        assert_eq!(exit_status(&[Outcome::CutShort], None), 124);
-    }
+            match exit_status(&outcomes, harness_engine::signals::interrupted()) {
+                0 if delivered.len() < profile.holds.len() => {
+                    let headline =
+                        "inconclusive: the command passed, but a hold in the profile was never delivered".to_owned();
+                    session.conclude(Conclusion { headline, ..Conclusion::default() });
+                    Ok(crate::status::INCONCLUSIVE)
+                }
+                status => Ok(status),
+            }
+        },
+    )
 }

@@ -4,12 +4,12 @@ use harness_core::profile::Profile;
 use harness_core::record::{Conclusion, RunKind};
 use harness_search::{Verdict, verify};
 
-use super::options::Options;
+use crate::conduct::conduct;
 use crate::flake::Workplace;
 use crate::old_code::{OldCode, replay_on};
-use crate::session::{self, Session};
-use crate::signals;
+use crate::options::Options;
 use crate::trials::Trials;
+use harness_engine::signals;
 
 /// Of the old code and of the new, with `--before`.
 const REPLAYS_TO_SHOW: u32 = 10;
@@ -38,36 +38,42 @@ pub fn run(mut args: Args) -> Result<i32> {
     let here = Workplace::current()?;
     let checkout = args.before.as_ref().map(|revision| Checkout::new(&here.cwd, revision)).transpose()?;
 
-    Session::conduct(session::connect()?, RunKind::Verify, resolved, &args.options, None, |session| {
-        session.conclude(Conclusion {
-            headline: "inconclusive: the proof did not finish".into(),
-            ..Conclusion::default()
-        });
-        session.progress.begin(None, args.options.budget);
-        let (trials, profile) = (Trials::new(session), &session.resolved.profile);
-        let (mut verdict, mut conclusion) = (Verdict::Fixed, Conclusion::default());
-        // The first failure that is not fixed decides.
-        for found in &profile.found {
-            let (this, Conclusion { headline, details, .. }) =
-                verify(&trials, profile, found, &here.source_facts(found, &args.options.command))?;
-            (verdict, conclusion.headline) = (this, headline);
-            conclusion.details.extend(details);
-            if verdict != Verdict::Fixed {
-                break;
+    conduct(
+        harness_engine::connect()?,
+        RunKind::Verify,
+        &resolved,
+        (&args.options, args.options.config()),
+        |session, progress| {
+            session.conclude(Conclusion {
+                headline: "inconclusive: the proof did not finish".into(),
+                ..Conclusion::default()
+            });
+            progress.begin(None, args.options.budget);
+            let (trials, profile) = (Trials::new(session, progress), &session.resolved.profile);
+            let (mut verdict, mut conclusion) = (Verdict::Fixed, Conclusion::default());
+            // The first failure that is not fixed decides.
+            for found in &profile.found {
+                let (this, Conclusion { headline, details, .. }) =
+                    verify(&trials, profile, found, &here.source_facts(found, &args.options.command))?;
+                (verdict, conclusion.headline) = (this, headline);
+                conclusion.details.extend(details);
+                if verdict != Verdict::Fixed {
+                    break;
+                }
             }
-        }
-        if let Some(checkout) = checkout {
-            let old = Trials::in_checkout(session, checkout);
-            verdict = compare(verdict, &mut conclusion, [&old, &trials], &saved.profile, &here)?;
-        }
-        session.conclude(conclusion);
-        Ok(match (signals::interrupted(), verdict) {
-            (Some(signal), _) => 128 + signal,
-            (None, Verdict::Fixed) => 0,
-            (None, Verdict::NotFixed) => 1,
-            (None, Verdict::Inconclusive) => crate::INCONCLUSIVE,
-        })
-    })
+            if let Some(checkout) = checkout {
+                let old = trials.in_checkout(checkout);
+                verdict = compare(verdict, &mut conclusion, [&old, &trials], &saved.profile, &here)?;
+            }
+            session.conclude(conclusion);
+            Ok(match (signals::interrupted(), verdict) {
+                (Some(signal), _) => 128 + signal,
+                (None, Verdict::Fixed) => 0,
+                (None, Verdict::NotFixed) => 1,
+                (None, Verdict::Inconclusive) => crate::status::INCONCLUSIVE,
+            })
+        },
+    )
 }
 
 /// Replays the old code and the new. That can only make the verdict worse.

@@ -10,11 +10,12 @@ use harness_core::record::RunKind;
 use harness_core::units::{Bytes, Rate, Span};
 use harness_search::{Attempts, Depth, HuntConfig, Round, Search};
 
-use super::options::Options;
+use crate::conduct::conduct;
+use crate::options::Options;
 use crate::saved::Saved;
-use crate::session::{self, Session};
-use crate::signals::{self, Stopwatch};
 use crate::trials::Trials;
+use harness_engine::signals::{self, Stopwatch};
+use harness_engine::{Config, Session};
 use publisher::Publisher;
 use selection::Selection;
 
@@ -78,15 +79,16 @@ pub fn run(args: Args) -> Result<i32> {
     let saved = args.save.as_deref().map(Saved::at).transpose()?;
     let selection = Selection::of(&args)?;
 
-    Session::conduct(session::connect()?, RunKind::Hunt, resolved, &args.options, args.shard, |session| {
-        let (clock, trials) = (Stopwatch::start(), Trials::new(session));
-        let mut publisher = Publisher::new(session, &args, &selection, saved)?;
+    let config = Config { shard: args.shard, ..args.options.config() };
+    conduct(harness_engine::connect()?, RunKind::Hunt, &resolved, (&args.options, config), |session, progress| {
+        let (clock, trials) = (Stopwatch::start(), Trials::new(session, progress));
+        let mut publisher = Publisher::new(&trials, &args, &selection, saved)?;
         let mut config = configure(session, &args)?;
-        session.progress.begin(None, args.options.budget);
+        progress.begin(None, args.options.budget);
         let Some(baseline) = selection.begin(&trials, &mut config, &mut publisher.notes)? else {
             return Ok(publisher.nothing_to_hunt());
         };
-        baseline.untraced.iter().for_each(|reason| session.progress.news(&format!("going on without holds: {reason}")));
+        baseline.untraced.iter().for_each(|reason| progress.news(&format!("going on without holds: {reason}")));
         let mut search = Search::new(config, baseline);
         let default_budget = DEFAULT_BUDGET.0.max(trials.undelayed() * DEFAULT_BUDGET.1);
         let has_time = || !session.is_over() && (args.options.budget.is_some() || clock.elapsed() < default_budget);
@@ -105,7 +107,7 @@ pub fn run(args: Args) -> Result<i32> {
                 });
                 let is_alone = rounds.len() == 1;
                 for (round, observation) in rounds.into_iter().zip(observations) {
-                    let mut observation = observation?.map_err(crate::keeper::CannotTrace)?;
+                    let mut observation = observation?.map_err(harness_engine::CannotTrace)?;
                     selection.ignore_other_failures(&mut observation, &mut publisher.notes);
                     if search.observe(round, &observation, is_alone) {
                         publisher.publish(&search)?;

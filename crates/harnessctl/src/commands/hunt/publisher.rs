@@ -18,14 +18,13 @@ use crate::flake::{Workplace, fingerprint};
 use crate::old_code::{OldCode, replay_on};
 use crate::progress;
 use crate::saved::Saved;
-use crate::session::Session;
 use crate::trials::Trials;
 
 const GITLAB_REPORT: &str = "gl-code-quality-report.json";
 const REPLAYS_ON_BASE: u32 = 2;
 
 pub struct Publisher<'a, 's> {
-    session: &'a Session<'s>,
+    trials: &'a Trials<'a, 's>,
     args: &'a Args,
     selection: &'a Selection,
     saved: Option<Saved>,
@@ -51,18 +50,18 @@ fn cause_of(profile: &Profile) -> Cause {
 
 impl<'a, 's> Publisher<'a, 's> {
     pub fn new(
-        session: &'a Session<'s>,
+        trials: &'a Trials<'a, 's>,
         args: &'a Args,
         selection: &'a Selection,
         saved: Option<Saved>,
     ) -> Result<Self> {
         let (fingerprint, announced, notes) = Default::default();
-        Ok(Self { session, args, selection, saved, workplace: Workplace::current()?, fingerprint, announced, notes })
+        Ok(Self { trials, args, selection, saved, workplace: Workplace::current()?, fingerprint, announced, notes })
     }
 
     pub fn nothing_to_hunt(&self) -> i32 {
         let (headline, details) = ("no test was added or edited".to_owned(), self.notes.iter().cloned().collect());
-        self.session.conclude(Conclusion { headline, details, ..Conclusion::default() });
+        self.trials.session.conclude(Conclusion { headline, details, ..Conclusion::default() });
         0
     }
 
@@ -94,13 +93,13 @@ impl<'a, 's> Publisher<'a, 's> {
         let (mut conclusion, outcome) = search.conclusion(answers.into_iter().map(|it| self.explain(it)).collect());
         for finding in conclusion.findings.iter().filter(|finding| self.announced.insert(finding.test.clone())) {
             let (test, with, without) = (&finding.test, finding.with_delay, finding.without_delay);
-            self.session.progress.news(&format!("reproduced {test}: {with} failed with the delay, {without} without"));
+            self.trials.progress.news(&format!("reproduced {test}: {with} failed with the delay, {without} without"));
         }
         let paths = self.saved.as_ref().map(|saved| saved.write(&conclusion.findings)).transpose();
         let saved = conclusion.findings.iter().zip(paths.iter().flatten().flatten());
         lines.extend(saved.map(|(finding, path)| format!("saved {} for {}", path.display(), finding.test)));
         conclusion.details.splice(..0, lines.into_iter().chain(self.notes.iter().cloned()));
-        self.session.conclude(conclusion.clone());
+        self.trials.session.conclude(conclusion.clone());
         paths.map(|_| (conclusion, outcome))
     }
 
@@ -130,11 +129,11 @@ impl<'a, 's> Publisher<'a, 's> {
                 excuses.iter().map(|excuse| if excuse.is_some() { Severity::Warning } else { Severity::Error });
             annotate(&Secrets::current().mask_all(&conclusion.findings)?, severities)?;
         }
-        self.session.conclude(conclusion);
+        self.trials.session.conclude(conclusion);
         Ok(match outcome {
             HuntOutcome::NothingFailed => 0,
             HuntOutcome::Confirmed => 1,
-            HuntOutcome::Inconclusive => crate::INCONCLUSIVE,
+            HuntOutcome::Inconclusive => crate::status::INCONCLUSIVE,
         })
     }
 
@@ -142,7 +141,7 @@ impl<'a, 's> Publisher<'a, 's> {
     fn excuses(&self, findings: &[Finding]) -> Result<Vec<Option<String>>> {
         let base = match self.selection {
             Selection::Changed(changes) if !findings.is_empty() => {
-                Some(Trials::in_checkout(self.session, Checkout::new(&self.workplace.cwd, changes.base())?))
+                Some(self.trials.in_checkout(Checkout::new(&self.workplace.cwd, changes.base())?))
             }
             _ => None,
         };

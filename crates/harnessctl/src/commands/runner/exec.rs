@@ -9,12 +9,12 @@ use harness_core::record::RunKind;
 use super::queue::JobOptions;
 use super::recording::Record;
 use super::{log, monitor, saturation};
-use crate::attempt::Plan;
-use crate::commands::options::Options;
-use crate::commands::run::exit_status;
-use crate::session::Session;
-use crate::signals::{self, Notice};
-use crate::streams::Console;
+use crate::conduct::conduct;
+use crate::options::Options;
+use crate::status::exit_status;
+use harness_engine::Console;
+use harness_engine::Plan;
+use harness_engine::signals::{self, Notice};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -30,6 +30,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<i32> {
+    anyhow::ensure!(!args.options.command.is_empty(), "give the job's command after --");
     // Bad options are refused before the wait for a slot.
     let resolved = args.options.resolve(&args.profile)?;
     let recording = args.record.open()?;
@@ -51,7 +52,7 @@ pub fn run(args: Args) -> Result<i32> {
     let collect = resolved.profile.contends();
     let plan = Plan { console: Console::Attached, collect, ..Plan::new(resolved.profile.clone()) };
     let mut assessment = None;
-    let status = Session::conduct(daemon, RunKind::Job, resolved, &args.options, None, |session| {
+    let status = conduct(daemon, RunKind::Job, &resolved, (&args.options, args.options.config()), |session, _| {
         let (ran, history) = monitor::during(session.daemon(), job.id, owner, || recording.attempt(session, plan));
         let ran = ran?;
         let outcome = ran.attempts[0].outcome;

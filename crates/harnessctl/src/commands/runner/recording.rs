@@ -17,10 +17,10 @@ use harness_record::recorder::Recorder;
 use serde::{Deserialize, Serialize};
 
 use super::log;
-use crate::attempt::{Leased, Plan, Ran};
-use crate::messages::{receive, send};
-use crate::session::Session;
-use crate::{load, procs};
+use harness_engine::Session;
+use harness_engine::messages::{receive, send};
+use harness_engine::{Leased, Plan, Ran};
+use harness_engine::{load, procs};
 
 pub const ENTRY: &str = "__record";
 /// For the last sample; a disk that hangs must not hold up the job's end.

@@ -20,8 +20,8 @@ use serde::{Deserialize, Serialize};
 
 use super::monitor::{self, History};
 use super::recording::Record;
-use crate::messages::{receive, send};
-use crate::procs;
+use harness_engine::messages::{receive, send};
+use harness_engine::procs;
 
 pub const ENTRY: &str = "__watch";
 const POLL_INTERVAL_MS: u16 = 500;

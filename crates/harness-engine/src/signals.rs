@@ -60,6 +60,9 @@ fn set_handler(signal: Signal, handler: SigHandler) -> nix::Result<SigHandler> {
 
 /// Handlers rather than a blocked mask, which every child would inherit.
 pub fn install() -> Result<()> {
+    if PIPE.load(SeqCst) >= 0 {
+        return Ok(());
+    }
     let (reader, writer) = std::io::pipe()?;
     fcntl(&writer, FcntlArg::F_SETFL(OFlag::O_NONBLOCK))?;
     PIPE.store(writer.into_raw_fd(), SeqCst);

@@ -31,6 +31,10 @@ impl Hook {
         }
     }
 
+    pub fn is_running(&self) -> bool {
+        self.trigger.is_none() && self.thread.as_ref().is_some_and(|thread| !thread.is_finished())
+    }
+
     /// Returns at once if it has not started.
     pub fn wait(&mut self) {
         if let Some(thread) = self.thread.take_if(|_| self.trigger.is_none()) {

@@ -2,6 +2,7 @@
 
 use std::os::unix::process::CommandExt;
 use std::process::{Command, Stdio};
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::mpsc::{Receiver, channel};
 use std::time::{Duration, Instant};
@@ -14,11 +15,11 @@ use harness_host::process;
 use harnessd::client::Daemon;
 use nix::sys::signal::Signal;
 
-use crate::attempt::{Disks, Leased};
+use crate::config::{Observer, Silent};
 use crate::keeper::{Group, Keeper, Launch, Report};
 use crate::load::Worker;
 use crate::procs;
-use crate::progress::Progress;
+use crate::sandbox::{Disks, Leased};
 use crate::signals::{self, Stopwatch};
 use crate::stalls::{self, Delivered, Style, Target};
 use crate::streams::{Console, Relaying, Streams};
@@ -68,7 +69,7 @@ impl<'a> Running<'a> {
             trace: None,
         })?;
         daemon.place(leased.sandbox.id, &[Member { pid, role: Role::Command }])?;
-        let relaying = Some(streams.relay(None, None, &Progress::default())?);
+        let relaying = Some(streams.relay(None, None, &(Arc::new(Silent) as Arc<dyn Observer>))?);
         let (sender, reports) = channel();
         // The start command may return and leave the server behind, as `pg_ctl start` does.
         keeper.release(move |report| {

@@ -2,32 +2,31 @@
 
 mod contention;
 mod execution;
+mod failure;
 mod marked;
 mod sampler;
-mod sandbox;
 mod watch;
 
 use std::collections::{BTreeMap, HashSet};
+use std::ffi::OsString;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
-use harness_ci::Checkout;
 use harness_core::points::Census;
 use harness_core::profile::Profile;
-use harness_core::record::{Attempt, TestId};
+use harness_core::record::{Attempt, Limit, TestId};
 use harness_core::source::{Activity, Lateness};
-use harness_core::study::Focus;
-use harness_search::Tracing;
+use harness_core::study::{Focus, Tracing};
+use harnessd::client::misses_writeback;
 
-use crate::commands::options::Options;
-use crate::progress::Progress;
+use crate::config::{Config, Observer};
+use crate::sandbox::Leased;
 use crate::signals::{self, Stopwatch};
 use crate::streams::Console;
 use contention::Contention;
 use execution::{Executed, Execution};
-pub use sandbox::{CALLERS_CPUS, Disks, Leased};
 
 /// Pull requests do not start in step.
 const LONGEST_STAGGER: Duration = Duration::from_millis(400);
@@ -45,19 +44,25 @@ pub struct Plan {
     pub idle: bool,
     pub console: Console,
     pub copies: u32,
-    /// Trace it even if nothing else asks for that.
-    pub census: bool,
-    /// Without it, the command is traced as far as its holds or the census need.
+    /// Without it, the command is traced as far as its holds need.
     pub tracing: Option<Tracing>,
     /// A test under study whose threads have all waited this long, with no timer due, has hung.
     pub patience: Option<Duration>,
-    /// Run the command in a checkout of another revision.
-    pub checkout: Option<Arc<Checkout>>,
+    /// In place of the run's own command and working directory.
+    pub invocation: Option<Invocation>,
     /// Put our hooks in the command's test runner.
     pub collect: bool,
     pub focus: Focus,
     /// Applies when the user gave no `--timeout`.
     pub timeout: Option<Duration>,
+}
+
+#[derive(Clone)]
+pub struct Invocation {
+    pub directory: PathBuf,
+    pub argv: Vec<OsString>,
+    /// On top of the profile's.
+    pub env: Vec<(OsString, OsString)>,
 }
 
 impl Plan {
@@ -68,11 +73,10 @@ impl Plan {
             idle: false,
             console: Console::Hidden,
             copies: 1,
-            census: false,
             collect: true,
             tracing: None,
             patience: None,
-            checkout: None,
+            invocation: None,
             focus: Focus::default(),
             timeout: None,
         }
@@ -103,8 +107,8 @@ pub struct Traced {
 
 /// What the run around an attempt provides.
 pub struct Setting<'a> {
-    pub options: &'a Options,
-    pub progress: &'a Progress,
+    pub config: &'a Config,
+    pub observer: Arc<dyn Observer>,
     /// The first copy's number.
     pub number: u32,
     pub seed: u64,
@@ -113,7 +117,6 @@ pub struct Setting<'a> {
     pub logs: Vec<Option<PathBuf>>,
     /// The run's clock, which `--budget` is read against.
     pub clock: Stopwatch,
-    pub budget: Option<Duration>,
     /// An earlier attempt showed that the runner marks its tests.
     pub expect_marks: bool,
 }
@@ -148,6 +151,9 @@ pub fn run(plan: &Plan, setting: &Setting, sandbox: &Leased) -> Result<Ran> {
         ran.marked.extend(copy.marked);
     }
     ran.attempts[0].notes.extend(contention.shortfalls());
+    if plan.profile.io.is_limited() && sandbox.sandbox.enforces(Limit::Io) && misses_writeback(&sandbox.sandbox) {
+        ran.attempts[0].notes.push("on cgroup v1, IO limits slow only direct and flushed writes".to_owned());
+    }
     // A search tries much that misses, and says itself what it covered.
     if plan.label.is_none() {
         let missed = misses(&plan.profile, &ran.attempts[0]);

@@ -17,6 +17,7 @@ use harness_core::record::{Evidence, TestId};
 use crate::signals::Stopwatch;
 use on_failure::Hook;
 use probes::Probes;
+pub use processes::describe;
 use scanner::Scanner;
 
 /// Called from the loop that supervises the command, so nothing blocks while the attempt's result is open.
@@ -57,6 +58,10 @@ impl Watcher {
         if let Some(hook) = &mut self.hook {
             hook.start(Some(test), self.clock.elapsed_ms(), false);
         }
+    }
+
+    pub fn is_running_hook(&self) -> bool {
+        self.hook.as_ref().is_some_and(Hook::is_running)
     }
 
     /// The attempt has timed out, and these processes are about to be killed. Waits for `--on-failure` to see them.

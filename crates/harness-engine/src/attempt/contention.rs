@@ -10,9 +10,10 @@ use harness_core::record::{Delay, Limit, TestId};
 use harness_trace::SharedBudget;
 use nix::sys::signal::Signal;
 
-use super::{Leased, Setting};
+use super::Setting;
 use crate::load::Worker;
 use crate::procs;
+use crate::sandbox::Leased;
 use crate::stalls::{self, Target};
 
 /// Setting a quota refills it, so the load stays on between tests that follow each other closely.

@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::io::{self, ErrorKind, PipeReader, PipeWriter, Read, Write};
 use std::os::fd::AsFd;
+use std::sync::Arc;
 use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel};
 use std::time::{Duration, Instant};
 
@@ -13,7 +14,7 @@ use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::sys::signal::Signal;
 
 use super::log::LogWriter;
-use crate::progress::{self, Progress};
+use crate::config::{Event, Observer};
 use crate::signals;
 
 const CHUNK: usize = 256 << 10;
@@ -45,7 +46,7 @@ impl Relays {
         output: Output,
         log: LogWriter,
         scanner: Option<Scanner>,
-        progress: Progress,
+        observer: Arc<dyn Observer>,
     ) -> io::Result<()> {
         let Output { mut from, mut to, is_stderr } = output;
         let (stop, problems) = (self.stop.0.try_clone()?, self.problems.0.clone());
@@ -65,13 +66,20 @@ impl Relays {
                     _ => return,
                 };
                 allowance = allowance.saturating_sub(bytes.len());
-                let written = match &mut to {
-                    Some(to) if on_terminal => progress.beneath(bytes.ends_with(b"\n"), || write_all(to, bytes)),
-                    Some(to) => write_all(to, bytes),
-                    None => Ok(()),
-                };
+                let mut written = Ok(());
+                match &mut to {
+                    Some(to) if on_terminal => observer.around_output(
+                        bytes.ends_with(
+                            b"
+",
+                        ),
+                        &mut || written = write_all(to, bytes),
+                    ),
+                    Some(to) => written = write_all(to, bytes),
+                    None => {}
+                }
                 if is_stderr && to.is_some() {
-                    progress::follow(bytes);
+                    observer.notify(Event::Output(bytes));
                 }
                 log.write(bytes);
                 scanner.iter_mut().for_each(|scanner| scanner.feed(bytes));

@@ -16,8 +16,8 @@ use harness_core::budget::DelayBudget;
 use harness_core::record::Delay;
 use harness_core::units::Span;
 
-use crate::attempt::Leased;
 use crate::load::Worker;
+use crate::sandbox::Leased;
 pub use style::Style;
 pub use target::Target;
 use target::{Activity, Phase};

@@ -7,6 +7,7 @@ use anyhow::{Context, Result, bail};
 use harness_core::profile::{Profile, Resolved, SearchPath, resolve};
 use harness_core::secrets::{HIDDEN, Secrets};
 use harness_core::units::Span;
+use harness_engine::Config;
 
 use crate::flake::{self, Workplace};
 
@@ -34,18 +35,22 @@ pub struct Options {
     /// stands for HARNESS_COPY
     #[arg(long, value_name = "GLOB", value_parser = valid_glob)]
     pub junit: Vec<String>,
-    /// A shell command to run outside the limits at the first failed test, which HARNESS_FAILED_TEST names
+    /// A shell command to run outside the limits while the first failed test, which HARNESS_FAILED_TEST names, is
+    /// kept from its teardown
     #[arg(long, value_name = "CMD")]
     pub on_failure: Option<String>,
-    /// Print no report when the run ends.
-    #[arg(skip)]
-    pub quiet: bool,
     /// The test command; a profile that `hunt` saved brings its own
     #[arg(trailing_var_arg = true, value_name = "COMMAND")]
     pub command: Vec<OsString>,
 }
 
 impl Options {
+    pub fn config(&self) -> Config {
+        let Self { command, seed, junit, on_failure, .. } = self.clone();
+        let [timeout, budget] = [self.timeout, self.budget].map(|span| span.map(|span| span.0));
+        Config { command, seed, timeout, budget, junit, on_failure, ..Config::default() }
+    }
+
     pub fn resolve(&self, profile: &str) -> Result<Resolved> {
         let mut resolved = resolve(profile, &self.set, &SearchPath::from_env())?;
         if !resolved.profile.found.is_empty() {

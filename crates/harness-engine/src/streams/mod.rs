@@ -18,8 +18,8 @@ use harness_core::secrets::Secrets;
 use harness_results::Collector;
 use nix::fcntl::{FcntlArg, fcntl};
 
+use crate::config::Observer;
 use crate::keeper::Group;
-use crate::progress::Progress;
 use log::{Log, LogWriter};
 use relay::{Output, Relays};
 use terminal::Terminal;
@@ -84,11 +84,16 @@ impl Streams {
         Ok((Self { group, outputs, terminal }, [stdin, out.into(), err.into()]))
     }
 
-    pub fn relay(self, log: Option<&Path>, collector: Option<&Collector>, progress: &Progress) -> Result<Relaying> {
+    pub fn relay(
+        self,
+        log: Option<&Path>,
+        collector: Option<&Collector>,
+        observer: &Arc<dyn Observer>,
+    ) -> Result<Relaying> {
         let log = Arc::new(Mutex::new(Log::create(log, Secrets::current())));
         let mut relays = Relays::new()?;
         for output in self.outputs {
-            relays.output(output, LogWriter::new(&log), collector.map(Collector::scanner), progress.clone())?;
+            relays.output(output, LogWriter::new(&log), collector.map(Collector::scanner), observer.clone())?;
         }
         if let Some(terminal) = &self.terminal {
             relays.input(terminal.keyboard()?)?;

@@ -9,16 +9,17 @@ use anyhow::{Context, Result};
 use harness_core::profile::repository_root;
 use harness_core::protocol::{Member, Role};
 use harness_core::record::{Attempt, Counters, Outcome, TestId, TestResult, TestStatus};
-use harness_core::study::Study;
+use harness_core::study::{Study, Tracing};
 use harness_results::{Collector, Injection, patterns_of_copy};
-use harness_search::Tracing;
 use harness_trace::SharedBudget;
 
 use super::contention::Contention;
+use super::failure::FirstFailure;
 use super::watch::{Watch, Watched};
-use super::{Leased, NO_THREAD, Plan, Setting, Traced, marked};
+use super::{NO_THREAD, Plan, Setting, Traced, marked};
 use crate::evidence::Watcher;
 use crate::keeper::{Group, Keeper, Launch};
+use crate::sandbox::Leased;
 use crate::signals::{self, Stopwatch};
 use crate::stalls::Target;
 use crate::streams::{Console, Relaying, Streams};
@@ -52,12 +53,12 @@ impl<'a> Execution<'a> {
         let (streams, ends) = Streams::open(if copy == 0 { plan.console } else { Console::Hidden })?;
         let group = streams.group;
         let mut keeper = Keeper::spawn(ends, group == Group::Detached)?;
-        let cwd = match &plan.checkout {
-            Some(checkout) => checkout.directory().to_owned(),
+        let cwd = match &plan.invocation {
+            Some(invocation) => invocation.directory.clone(),
             None => std::env::current_dir().context("the working directory is gone")?,
         };
         let tracing = plan.tracing.clone().or_else(|| Tracing::for_holds(&plan.profile.holds));
-        let tracing = tracing.or(plan.census.then(Tracing::everything)).filter(|_| copy == 0);
+        let tracing = tracing.filter(|_| copy == 0);
         let count_start_up = tracing.as_ref().is_some_and(|tracing| tracing.from_start);
         let study = tracing.map(|Tracing { tests, places, activities, .. }| Study {
             root: repository_root(&cwd).to_owned(),
@@ -65,13 +66,17 @@ impl<'a> Execution<'a> {
             places,
             activities,
         });
-        let junit = patterns_of_copy(&setting.options.junit, (plan.copies > 1).then_some(copy))?;
+        let junit = patterns_of_copy(&setting.config.junit, (plan.copies > 1).then_some(copy))?;
         let collector = Collector::new(&keeper.scratch, &cwd, &junit)
             .and_then(|mut collector| collector.focus(&plan.focus).map(|()| collector))
             .and_then(|collector| study.iter().try_for_each(|study| collector.study(study)).map(|()| collector))
             .with_context(|| {
                 format!("cannot write to {}; free some space there or set TMPDIR", keeper.scratch.display())
             })?;
+
+        if FirstFailure::is_wanted(setting.config) {
+            collector.keep_failed_tests()?;
+        }
 
         let profile = &plan.profile;
         let mut env: Vec<(OsString, OsString)> =
@@ -84,14 +89,10 @@ impl<'a> Execution<'a> {
         if study.is_some() && std::env::var_os(GO_THREADS).is_none() && !profile.env.contains_key(GO_THREADS) {
             env.push((GO_THREADS.into(), leased.sandbox.cpus.len().max(FEWEST_GO_THREADS).to_string().into()));
         }
-        let mut whole: BTreeMap<_, _> = std::env::vars_os().chain(env.iter().cloned()).collect();
-        let mut argv = setting.options.command.clone();
-        if let Some(checkout) = &plan.checkout {
-            env.extend(checkout.environment(&argv, &whole));
-            whole.extend(env.iter().cloned());
-            argv = checkout.command(&argv);
-        }
-        let argv = harness_native::narrow(&argv, &whole, &plan.focus);
+        env.extend(plan.invocation.iter().flat_map(|invocation| invocation.env.clone()));
+        let whole: BTreeMap<_, _> = std::env::vars_os().chain(env.iter().cloned()).collect();
+        let argv = plan.invocation.as_ref().map_or(&setting.config.command, |invocation| &invocation.argv);
+        let argv = harness_native::narrow(argv, &whole, &plan.focus);
         let injection =
             if plan.collect { collector.inject(&argv, &whole) } else { Injection { argv, env: Vec::new() } };
         env.extend(injection.env);
@@ -108,7 +109,7 @@ impl<'a> Execution<'a> {
         });
         let cpus = leased.sandbox.cpus.clone();
         let pid = keeper.fork_in(&Launch { argv: injection.argv, env, cpus, group, trace }, &cwd)?;
-        let relaying = streams.relay(setting.logs[copy as usize].as_deref(), Some(&collector), setting.progress)?;
+        let relaying = streams.relay(setting.logs[copy as usize].as_deref(), Some(&collector), &setting.observer)?;
         Ok(Self { plan, setting, leased, copy, keeper, pid, group, collector, relaying })
     }
 
@@ -119,7 +120,7 @@ impl<'a> Execution<'a> {
         let members = [&[Member { pid: self.pid, role }], &load[..]].concat();
         self.leased.daemon.place(self.leased.sandbox.id, &members)?;
         let mut watcher =
-            Watcher::before(self.keeper.pid(), &self.plan.profile, self.setting.options.on_failure.as_deref())
+            Watcher::before(self.keeper.pid(), &self.plan.profile, self.setting.config.on_failure.as_deref())
                 .context(NO_THREAD)?;
         contention.as_ref().map(|contention| contention.arm()).transpose()?;
 

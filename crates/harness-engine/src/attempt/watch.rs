@@ -10,16 +10,18 @@ use harness_results::Collector;
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 
+use super::failure::FirstFailure;
 use super::sampler::Sampler;
-use super::{Leased, NO_THREAD, Plan, Setting, Traced};
+use super::{NO_THREAD, Plan, Setting, Traced};
 use crate::evidence::Watcher;
 use crate::keeper::{CannotTrace, Group, Keeper, Report};
 use crate::procs;
+use crate::sandbox::Leased;
 use crate::signals::{self, Notice, Stopwatch, Subscription};
 
 const FIRST_SAMPLE: Duration = Duration::from_millis(25);
 const SAMPLE_EVERY: Duration = Duration::from_millis(200);
-/// How often `--on-failure` looks for a failed test.
+/// How often `--on-failure` and `--pause` look for a failed test.
 const RESULTS_EVERY: Duration = Duration::from_millis(10);
 /// A CI runner allows 7.5 s between its SIGINT and its SIGTERM.
 const GRACE_AFTER_SIGNAL: Duration = Duration::from_secs(4);
@@ -73,8 +75,8 @@ impl Watch<'_> {
         let root = keeper.pid();
         watcher.start(self.clock).context(NO_THREAD)?;
         let (events, _listening) = self.listen(keeper)?;
-        let mut timeout = self.setting.options.timeout.map(|timeout| timeout.0).or(self.plan.timeout);
-        let mut awaits_failure = self.setting.options.on_failure.is_some();
+        let mut timeout = self.setting.config.timeout.or(self.plan.timeout);
+        let mut first_failure = FirstFailure::new(self.setting.config, &self.setting.observer);
         let (mut sampler, mut next_sample) = (Sampler::default(), FIRST_SAMPLE);
         let (mut delays, mut traced) = (Vec::new(), Traced::default());
         // Why we are ending the command, and when we stop being polite about it.
@@ -88,12 +90,10 @@ impl Watch<'_> {
                 sampler.sample(self.leased, &tree, self.clock.elapsed_ms()).context("the attempt is void")?;
                 watcher.tick(&tree.into_iter().map(|(pid, _)| pid).collect::<Vec<_>>());
             }
-            if let Some(test) = awaits_failure.then(|| collector.first_failure()).flatten() {
-                awaits_failure = false;
-                watcher.test_failed(test);
-            }
-            let until_timeout = timeout.map(|timeout| timeout.saturating_sub(now));
-            let until_budget = self.setting.budget.map(|budget| budget.saturating_sub(self.setting.clock.elapsed()));
+            first_failure.poll(now, root, watcher, collector)?;
+            let until_timeout = timeout.map(|timeout| timeout.saturating_sub(now - first_failure.time_kept(now)));
+            let until_budget =
+                self.setting.config.budget.map(|budget| budget.saturating_sub(self.setting.clock.elapsed()));
             match ending {
                 Some((_, deadline)) if now >= deadline => procs::kill_tree(root),
                 None if until_timeout == Some(Duration::ZERO) => {
@@ -110,7 +110,7 @@ impl Watch<'_> {
 
             let waits = match ending {
                 Some((_, deadline)) => [deadline.checked_sub(now), None, None],
-                None => [until_timeout, until_budget, awaits_failure.then_some(RESULTS_EVERY)],
+                None => [until_timeout, until_budget, first_failure.is_open().then_some(RESULTS_EVERY)],
             };
             match events.recv_timeout(waits.into_iter().flatten().fold(next_sample - now, Duration::min)) {
                 Ok(Event::Keeper(Some(Report::Ended { status, cpu_usec, started }))) => {
@@ -124,7 +124,9 @@ impl Watch<'_> {
                     traced.activities.push(activity)
                 }
                 Ok(Event::Keeper(Some(Report::Skipped(test)))) => traced.skipped.push(test),
-                Ok(Event::Keeper(Some(Report::Deadlocked))) => timeout = Some(Duration::ZERO),
+                Ok(Event::Keeper(Some(Report::Deadlocked))) if !first_failure.is_keeping() => {
+                    timeout = Some(Duration::ZERO)
+                }
                 Ok(Event::Keeper(Some(Report::Counted(points)))) => traced.census.push(points),
                 Ok(Event::Keeper(Some(Report::CannotTrace(cause)))) => return Err(CannotTrace(cause).into()),
                 // Ctrl-Z reached only the command's terminal. Our own stop of it must not count again.

@@ -1,38 +1,36 @@
-//! A run from start to report: the one attempt loop under `run`, `hunt`, `verify` and `runner exec`.
+//! A run: its sandboxes, its services, its attempts and its record.
 
-mod ledger;
+mod recorder;
 
-use std::path::PathBuf;
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, bail};
 use harness_core::lock;
 use harness_core::profile::Resolved;
 use harness_core::record::{Conclusion, RunKind, Unenforced};
 use harness_core::secrets::Secrets;
-use harness_report::export::{self, Destination};
-use harness_report::terminal;
+use harness_report::Summary;
 use harnessd::client::Daemon;
 
-use crate::attempt::{self, Disks, Leased, Plan, Ran, Setting};
-use crate::commands::options::Options;
+use crate::attempt::{self, Plan, Ran, Setting};
+use crate::config::{Config, Observer};
 use crate::procs;
-use crate::progress::{self, Progress};
+use crate::sandbox::{Disks, Leased};
 use crate::services::{self, Running};
 use crate::signals::{self, Stopwatch};
-use ledger::Ledger;
+use recorder::Recorder;
 
 pub struct Session<'a> {
     pub resolved: &'a Resolved,
-    pub progress: Progress,
+    observer: Arc<dyn Observer>,
     pub seed: u64,
-    pub options: &'a Options,
+    pub config: &'a Config,
     daemon: &'a Daemon,
     disks: Disks,
     clock: Stopwatch,
-    ledger: &'a Mutex<Ledger>,
+    recorder: &'a Mutex<Recorder>,
     services: Mutex<Vec<Running<'a>>>,
     marked: AtomicBool,
     unrunnable: AtomicBool,
@@ -45,57 +43,45 @@ pub fn connect() -> Result<Daemon> {
 }
 
 impl Session<'_> {
-    /// Sets a run up, lets `work` make the attempts, and reports on them even if it fails.
-    pub fn conduct(
+    /// Sets a run up and lets `work` make the attempts. Returns what `work` did, and the run's record even if that failed.
+    pub fn conduct<T>(
         daemon: Daemon,
         kind: RunKind,
-        resolved: Resolved,
-        options: &Options,
-        shard: Option<(u32, u32)>,
-        work: impl FnOnce(&Session) -> Result<i32>,
-    ) -> Result<i32> {
-        ensure!(!options.command.is_empty(), "give the command to run after --");
+        resolved: &Resolved,
+        config: &Config,
+        observer: Arc<dyn Observer>,
+        work: impl FnOnce(&Session) -> Result<T>,
+    ) -> Result<(Result<T>, Summary)> {
         let clock = Stopwatch::start();
         // Should a keeper be killed, its processes come to us.
         nix::sys::prctl::set_child_subreaper(true)?;
-        let open = |path: &Option<PathBuf>| path.as_deref().map(Destination::open).transpose();
-        let (json, markdown) = (open(&options.json)?, open(&options.markdown)?);
-        Secrets::declare(&resolved.profile.env, &options.command);
-        let (seed, progress) = (options.seed.unwrap_or_else(|| fastrand::u64(..1_000_000)), Progress::default());
-        let ledger = Mutex::new(Ledger::open(ledger::header(kind, &resolved, options, seed, shard), progress.clone())?);
+        Secrets::declare(&resolved.profile.env, &config.command);
+        let seed = config.seed.unwrap_or_else(|| fastrand::u64(..1_000_000));
+        let recorder = Mutex::new(Recorder::open(recorder::header(kind, resolved, config, seed), observer.clone())?);
 
         let (disks, profile) = (Disks::find(), &resolved.profile);
         let services: Result<Vec<_>> =
             profile.services.iter().map(|service| Running::start(&daemon, service, profile, &disks)).collect();
-        let status = services.and_then(|services| {
+        let outcome = services.and_then(|services| {
             work(&Session {
-                resolved: &resolved,
-                progress: progress.clone(),
+                resolved,
+                observer,
                 seed,
-                options,
+                config,
                 daemon: &daemon,
                 disks,
                 clock,
-                ledger: &ledger,
+                recorder: &recorder,
                 services: Mutex::new(services),
                 marked: AtomicBool::new(false),
                 unrunnable: AtomicBool::new(false),
             })
         });
-        progress.finish();
         drop(daemon);
-        if status.is_err() {
+        if outcome.is_err() {
             procs::kill_tree(std::process::id() as i32);
         }
-
-        let ledger = lock(&ledger);
-        if !options.quiet && (ledger.summary.attempts().next().is_some() || status.is_ok()) {
-            progress::say(&terminal::render(&ledger.summary, progress::colour()));
-            let json = json.map(|to| to.write(|sink| export::json(&ledger.summary, sink)));
-            let markdown = markdown.map(|to| to.write(|sink| export::markdown(&ledger.summary, sink)));
-            json.transpose().and(markdown.transpose())?;
-        }
-        status
+        Ok((outcome, recorder.into_inner().unwrap_or_else(PoisonError::into_inner).summary))
     }
 
     pub fn daemon(&self) -> &Daemon {
@@ -108,7 +94,7 @@ impl Session<'_> {
     }
 
     pub fn time_left(&self) -> Option<Duration> {
-        self.options.budget.map(|budget| budget.0.saturating_sub(self.clock.elapsed()))
+        self.config.budget.map(|budget| budget.saturating_sub(self.clock.elapsed()))
     }
 
     /// Whether the services' quotas and stalls can be varied.
@@ -130,7 +116,7 @@ impl Session<'_> {
     pub fn attempt_beside<T>(&self, plan: Plan, companion: impl FnOnce(&Leased) -> Result<T>) -> Result<Ran> {
         let name = if plan.idle { "no contention" } else { &self.resolved.name };
         let conditions = plan.label.clone().unwrap_or_else(|| name.to_owned());
-        let program = self.options.command[0].to_string_lossy();
+        let program = self.config.command[0].to_string_lossy();
         let leased =
             Leased::create(self.daemon, &plan.profile, &self.disks, &format!("{program} under {name}"), plan.copies)?;
         for Unenforced { limit, cause, fix } in &leased.sandbox.unenforced {
@@ -155,27 +141,26 @@ impl Session<'_> {
         };
         self.marked.fetch_or(!ran.marked.is_empty(), SeqCst);
         self.unrunnable.fetch_or(!ran.started, SeqCst);
-        ran.attempts.iter().try_for_each(|attempt| lock(self.ledger).add(attempt))?;
+        ran.attempts.iter().try_for_each(|attempt| lock(self.recorder).add(attempt))?;
         Ok(ran)
     }
 
     fn next_setting(&self, plan: &Plan, conditions: String) -> Setting<'_> {
-        let (number, seed, logs) = lock(self.ledger).reserve(plan.copies);
+        let (number, seed, logs) = lock(self.recorder).reserve(plan.copies);
         Setting {
-            options: self.options,
-            progress: &self.progress,
+            config: self.config,
+            observer: self.observer.clone(),
             number,
             seed,
             conditions,
             logs,
             clock: self.clock,
-            budget: self.options.budget.map(|budget| budget.0),
             expect_marks: self.marked.load(SeqCst),
         }
     }
 
     /// May be called again as more is learnt.
     pub fn conclude(&self, conclusion: Conclusion) {
-        lock(self.ledger).conclude(conclusion);
+        lock(self.recorder).conclude(conclusion);
     }
 }

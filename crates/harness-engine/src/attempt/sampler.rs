@@ -6,7 +6,7 @@ use anyhow::Result;
 use harness_core::record::{Counters, Sample};
 use harness_host::process::{self, Tree};
 
-use super::Leased;
+use crate::sandbox::Leased;
 
 /// Beyond this, every other sample is dropped, so that a long attempt takes no more room.
 const MOST_SAMPLES: usize = 1000;

@@ -2,6 +2,7 @@
 //! or export can hold one.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use harness_core::profile::Resolved;
@@ -12,28 +13,27 @@ use harness_report::store::{RunWriter, Store};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::commands::options::Options;
-use crate::progress::Progress;
+use crate::config::{Config, Event, Observer};
 
-pub struct Ledger {
+pub struct Recorder {
     pub summary: Summary,
     writer: Option<RunWriter>,
-    progress: Progress,
+    observer: Arc<dyn Observer>,
     warned: bool,
     attempts: u32,
     seeds: u64,
 }
 
-impl Ledger {
-    pub fn open(header: RunHeader, progress: Progress) -> Result<Self> {
+impl Recorder {
+    pub fn open(header: RunHeader, observer: Arc<dyn Observer>) -> Result<Self> {
         let header = masked(&header)?;
         let writer = Store::open_default().and_then(|store| store.create(&header));
         let mut summary = Summary::new(header);
         match &writer {
             Ok(writer) => summary.stored_by(writer),
-            Err(error) => progress.news(&format!("this run will leave no record or logs: {error}")),
+            Err(error) => observer.notify(Event::Notice(&format!("this run will leave no record or logs: {error}"))),
         }
-        Ok(Self { summary, writer: writer.ok(), progress, warned: false, attempts: 0, seeds: 0 })
+        Ok(Self { summary, writer: writer.ok(), observer, warned: false, attempts: 0, seeds: 0 })
     }
 
     /// The first number, the seed and each log of the next attempt's copies.
@@ -50,7 +50,7 @@ impl Ledger {
         self.summary.add(attempt);
         let discreet = self.is_job().then(|| without_output(attempt));
         self.store(|writer| writer.append(discreet.as_ref().unwrap_or(attempt)));
-        self.progress.ended(attempt);
+        self.observer.notify(Event::AttemptEnded(attempt));
         Ok(())
     }
 
@@ -70,7 +70,7 @@ impl Ledger {
         if let Some(Err(error)) = self.writer.as_mut().map(write)
             && !std::mem::replace(&mut self.warned, true)
         {
-            self.progress.news(&format!("the run's record may be incomplete: {error}"));
+            self.observer.notify(Event::Notice(&format!("the run's record may be incomplete: {error}")));
         }
     }
 }
@@ -91,14 +91,8 @@ fn without_output(attempt: &Attempt) -> Attempt {
     attempt
 }
 
-pub fn header(
-    kind: RunKind,
-    resolved: &Resolved,
-    options: &Options,
-    seed: u64,
-    shard: Option<(u32, u32)>,
-) -> RunHeader {
-    let words = options.command.iter().take(if kind == RunKind::Job { 1 } else { usize::MAX });
+pub fn header(kind: RunKind, resolved: &Resolved, config: &Config, seed: u64) -> RunHeader {
+    let words = config.command.iter().take(if kind == RunKind::Job { 1 } else { usize::MAX });
     RunHeader {
         kind,
         command: words.map(|word| word.to_string_lossy().into_owned()).collect(),
@@ -112,6 +106,6 @@ pub fn header(
             memory_bytes: nix::sys::sysinfo::sysinfo().map_or(0, |system| system.ram_total()),
             kernel: nix::sys::utsname::uname().map(|names| names.release().display().to_string()).unwrap_or_default(),
         },
-        shard,
+        shard: config.shard,
     }
 }
