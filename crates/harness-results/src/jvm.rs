@@ -1,5 +1,7 @@
 //! The Java agent that reports JUnit's tests. Its source is in hooks/jvm, and the user's own JDK compiles it.
 
+mod project;
+
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
@@ -40,7 +42,7 @@ const MANIFEST: &str = include_str!("../hooks/jvm/MANIFEST.MF");
 /// the command then runs as it is, with no results.
 pub(crate) fn variables(folder: &Path, argv: &[OsString], env: &Env) -> Vec<(OsString, OsString)> {
     let Ok(root) = fs::read_to_string(folder.join("root")).map(PathBuf::from) else { return Vec::new() };
-    if !names_a_jvm(argv) && !is_jvm_project(&root) {
+    if !project::names_a_jvm(argv) && !project::is_jvm_project(&root) {
         return Vec::new();
     }
     let Ok(option) = install(folder, &root, env) else { return Vec::new() };
@@ -49,39 +51,6 @@ pub(crate) fn variables(folder: &Path, argv: &[OsString], env: &Env) -> Vec<(OsS
         None => option.into(),
     };
     vec![(OPTIONS.into(), options)]
-}
-
-/// Whether the command, or a script in its arguments, has the name of a program that runs on the JVM.
-fn names_a_jvm(argv: &[OsString]) -> bool {
-    const PROGRAMS: [&str; 7] = ["java", "mvn", "mvnw", "gradle", "gradlew", "ant", "sbt"];
-    let mut words = argv.iter().flat_map(|word| word.as_bytes().split(|byte| b" \t\n;&|(".contains(byte)));
-    words.any(|word| PROGRAMS.iter().any(|program| Path::new(OsStr::from_bytes(word)).ends_with(program)))
-}
-
-/// Whether the folder has a JVM build file or sources, at its top or among the first entries of its source folders.
-fn is_jvm_project(root: &Path) -> bool {
-    const BUILD_FILES: [&str; 4] = ["pom.xml", "build.xml", "gradlew", "mvnw"];
-    const EXTENSIONS: [&str; 9] = ["java", "kt", "scala", "groovy", "class", "jar", "gradle", "kts", "sbt"];
-    const ENTRIES_LOOKED_AT: usize = 200;
-    let is_among = |name: Option<&OsStr>, list: &[&str]| name.is_some_and(|name| list.iter().any(|it| name == *it));
-    let is_jvm = |path: &Path| is_among(path.file_name(), &BUILD_FILES) || is_among(path.extension(), &EXTENSIONS);
-    let entries = |folder: &Path| fs::read_dir(folder).into_iter().flatten().flatten();
-    if entries(root).take(ENTRIES_LOOKED_AT * 5).any(|entry| is_jvm(&entry.path())) {
-        return true;
-    }
-    // Depth first, since packages are deep and narrow.
-    let (mut folders, mut left) = (vec![root.join("test"), root.join("src")], ENTRIES_LOOKED_AT);
-    while let Some(folder) = folders.pop() {
-        for entry in entries(&folder).take(left) {
-            left -= 1;
-            if is_jvm(&entry.path()) {
-                return true;
-            } else if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
-                folders.push(entry.path());
-            }
-        }
-    }
-    false
 }
 
 /// Puts the agent and its settings in the attempt's folder, and returns the option that loads it.
@@ -119,7 +88,9 @@ fn settings(folder: &Path, root: &Path, option: &str, env: &Env) -> Vec<u8> {
     };
     let array = |test: &TestId| serde_json::json!([test.file, test.name]).to_string();
     set("folder", &root);
-    set("repository", &root.ancestors().find(|folder| folder.join(".git").exists()).unwrap_or(root));
+    let repository = root.ancestors().find(|folder| folder.join(".git").exists()).unwrap_or(root);
+    set("repository", &repository);
+    project::sources(repository, root).iter().for_each(|source| set("source", source));
     set("option", &option);
     if set_in(env, "HARNESS_LOG").is_some() {
         set("log", &"");

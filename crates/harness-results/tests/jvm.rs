@@ -264,7 +264,7 @@ fn a_study_reports_the_first_passes_of_each_hand_over_and_clock_reading() {
     let Some((marks, activities)) = studied(Places::All, false) else { return };
     let count = |kind, file, line| marks.matches(&format!("P[\"{kind}\",\"{file}:{line}\"]\n")).count();
     assert_eq!([13, 14, 16].map(|line| count("line", TILL, line)), [1, 3, 3], "{marks}");
-    assert_eq!([count("clock", TILL, 18), count("line", TILL_CHECK, 9), count("line", TILL_CHECK, 10)], [1; 3]);
+    assert_eq!([count("clock", TILL, 18), count("line", TILL_CHECK, 9), count("line", TILL_CHECK, 13)], [1; 3]);
     assert_eq!(marks.matches("N[\"cashier\"]\n").count(), 1, "{marks}");
     assert_eq!(activities, []);
 }

@@ -4,10 +4,8 @@ import java.io.File;
 import java.io.IOException;
 import java.lang.instrument.ClassFileTransformer;
 import java.lang.instrument.Instrumentation;
-import java.net.URISyntaxException;
 import java.security.ProtectionDomain;
 import java.util.Collections;
-import java.util.List;
 import java.util.jar.JarEntry;
 import java.util.jar.JarFile;
 
@@ -88,7 +86,7 @@ public final class Agent implements ClassFileTransformer {
     }
 
     private static byte[] edit(ClassLoader loader, String name, ProtectionDomain domain, byte[] bytes)
-            throws IOException, URISyntaxException {
+            throws IOException {
         ClassFile type = null;
         for (int framework = 0; framework < Framework.ALL.length; framework++) {
             if (Framework.ALL[framework].methods(name) != null) {
@@ -99,7 +97,7 @@ public final class Agent implements ClassFileTransformer {
         if (name.equals("org/gradle/launcher/GradleMain")) {
             type = editGradle(new ClassFile(bytes));
         } else if (type == null) {
-            type = editProject(Sources.folders(name, domain), bytes);
+            type = editProject(Sources.origin(name, domain), bytes);
         }
         byte[] edited = type == null ? null : type.write();
         return edited != null && seesHooks(loader) ? edited : null;
@@ -115,15 +113,16 @@ public final class Agent implements ClassFileTransformer {
         return type;
     }
 
-    private static ClassFile editProject(List<File> folders, byte[] bytes) throws IOException {
-        if (folders.isEmpty()) {
+    private static ClassFile editProject(String origin, byte[] bytes) throws IOException {
+        if (origin == null) {
             return null;
         }
         ClassFile type = new ClassFile(bytes);
-        File source = Sources.find(type, folders);
+        File source = Sources.find(type, origin);
         if (source != null && Study.isSet()) {
+            String file = Study.name(source);
             for (Code method : type.methods) {
-                new Sites(method, Study.name(source)).add();
+                new Sites(method, file).add();
             }
         }
         return type;

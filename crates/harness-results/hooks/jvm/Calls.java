@@ -3,6 +3,7 @@ package harness;
 import java.util.Arrays;
 import java.util.HashSet;
 import java.util.Set;
+import java.util.regex.Pattern;
 
 /** What a call into the JDK means to a race. A subclass of Thread is known by its methods' signatures. */
 final class Calls {
@@ -16,6 +17,13 @@ final class Calls {
                     + " invokeAll invokeAny exchange arriveAndAwaitAdvance");
     private static final Set<String> SPAWNS =
             words("execute submit schedule scheduleAtFixedRate scheduleWithFixedDelay runAsync supplyAsync fork");
+    private static final Set<String> CLOCKS = words("currentTimeMillis nanoTime millis instant");
+    private static final Set<String> UNSHARED = words("TimeUnit Executors ThreadLocalRandom");
+    private static final Pattern FUTURES = Pattern.compile(".*(Future|Task)");
+    private static final Pattern SOCKETS =
+            Pattern.compile("java/net/(.*Socket|.*Connection|http/HttpClient)|java/nio/.*SocketChannel");
+    private static final Pattern FILES =
+            Pattern.compile("java/(io/(File.*|RandomAccessFile)|nio/(file/Files|.*FileChannel))");
 
     private Calls() {}
 
@@ -31,15 +39,15 @@ final class Calls {
         } else if (readsClock(call)) {
             return "clock";
         } else if (isConcurrent(call)) {
-            boolean awaitsResult = call.name.equals("get") && call.owner.matches(".*(Future|Task)");
+            boolean awaitsResult = call.name.equals("get") && FUTURES.matcher(call.owner).matches();
             boolean waits = WAITS.contains(call.name) || LOCKS.contains(call.name) || awaitsResult;
             if (SPAWNS.contains(call.name)) {
                 return "spawn";
             }
             return waits || call.descriptor.contains(WITH_UNIT) ? "wait" : "work";
-        } else if (call.owner.matches("java/net/(.*Socket|.*Connection|http/HttpClient)|java/nio/.*SocketChannel")) {
+        } else if (SOCKETS.matcher(call.owner).matches()) {
             return "network";
-        } else if (call.owner.matches("java/(io/(File.*|RandomAccessFile)|nio/(file/Files|.*FileChannel))")) {
+        } else if (FILES.matcher(call.owner).matches()) {
             return "file";
         }
         return "work";
@@ -47,11 +55,16 @@ final class Calls {
 
     static boolean readsClock(ClassFile.Member call) {
         if (call.owner.startsWith("java/time/")) {
-            return call.name.equals("now") || call.owner.endsWith("/Clock") && call.name.matches("millis|instant");
+            return call.name.equals("now") || call.owner.endsWith("/Clock") && CLOCKS.contains(call.name);
         }
-        return call.owner.equals("java/lang/System") && call.name.matches("currentTimeMillis|nanoTime")
+        return call.owner.equals("java/lang/System") && CLOCKS.contains(call.name)
                 || call.owner.equals("java/util/Date") && (call.name + call.descriptor).equals("<init>()V")
                 || call.owner.equals("java/util/Calendar") && call.name.equals("getInstance");
+    }
+
+    /** Whether it checks a state, which may have passed by the time that its line begins. */
+    static boolean asserts(ClassFile.Member call) {
+        return call.name.startsWith("assert") || call.name.startsWith("verify") && call.owner.contains("mock");
     }
 
     /** Whether another thread may get there first, so that the point is before the call. */
@@ -71,7 +84,8 @@ final class Calls {
     private static boolean isConcurrent(ClassFile.Member call) {
         return (call.owner.startsWith("java/util/concurrent/") || call.owner.equals("java/util/Timer"))
                 && !call.name.equals("<init>")
-                && !call.owner.matches(".*/(TimeUnit|Executors|ThreadLocalRandom|.*Exception)");
+                && !call.owner.endsWith("Exception")
+                && !UNSHARED.contains(call.owner.substring(call.owner.lastIndexOf('/') + 1));
     }
 
     private static boolean isProcess(ClassFile.Member call) {

@@ -50,6 +50,7 @@ final class ClassFile {
     String sourceFile;
 
     private final int[] constants;
+    private final String[] texts;
     private final int poolEnd;
     private final Bytes added = new Bytes();
     private final Map<String, Integer> addedIndex = new HashMap<>();
@@ -57,6 +58,7 @@ final class ClassFile {
     ClassFile(byte[] file) throws IOException {
         bytes = ByteBuffer.wrap(file);
         constants = new int[u2(8)];
+        texts = new String[constants.length];
         int at = 10;
         for (int index = 1; index < constants.length; index++) {
             int tag = u1(at++);
@@ -121,8 +123,11 @@ final class ClassFile {
     }
 
     String text(int index) throws IOException {
-        int at = constants[index];
-        return new DataInputStream(new ByteArrayInputStream(bytes.array(), at, 2 + u2(at))).readUTF();
+        if (texts[index] == null) {
+            int at = constants[index];
+            texts[index] = new DataInputStream(new ByteArrayInputStream(bytes.array(), at, 2 + u2(at))).readUTF();
+        }
+        return texts[index];
     }
 
     Member member(int index) throws IOException {

@@ -50,6 +50,10 @@ final class Op {
         return LENGTHS.charAt(op) - '0';
     }
 
+    static boolean isCall(int op) {
+        return op >= INVOKEVIRTUAL && op <= INVOKEINTERFACE;
+    }
+
     static boolean isShortJump(int op) {
         return op >= IFEQ && op <= JSR || op == IFNULL || op == IFNONNULL;
     }

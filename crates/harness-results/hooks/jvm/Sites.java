@@ -2,7 +2,9 @@ package harness;
 
 import java.io.IOException;
 import java.lang.reflect.Modifier;
+import java.util.HashSet;
 import java.util.Map;
+import java.util.Set;
 
 /** Makes one method of the project report its points, and its activities if the study asks for them. */
 final class Sites {
@@ -25,6 +27,7 @@ final class Sites {
         if (lines.isEmpty() || (code.access & BRIDGE) != 0 || code.name.startsWith("access$")) {
             return;
         }
+        Set<Integer> assertions = assertions(lines);
         for (int pc = 0; pc < code.length(); pc = code.next(pc)) {
             if (lines.containsKey(pc)) {
                 boolean isFirst = line == 0;
@@ -34,11 +37,25 @@ final class Sites {
                     point(code.prologue(), "line");
                 }
                 step(code.before(pc), "work");
+                if (assertions.remove(line)) {
+                    point(code.before(pc), "line");
+                }
             }
             if (line != 0) {
                 instruction(pc);
             }
         }
+    }
+
+    private Set<Integer> assertions(Map<Integer, Integer> lines) throws IOException {
+        Set<Integer> found = new HashSet<>();
+        for (int pc = 0, current = 0; pc < code.length(); pc = code.next(pc)) {
+            current = lines.getOrDefault(pc, current);
+            if (Op.isCall(code.op(pc)) && Calls.asserts(code.member(pc))) {
+                found.add(current);
+            }
+        }
+        return found;
     }
 
     private boolean mayBeginTask() {
@@ -48,7 +65,7 @@ final class Sites {
 
     private void instruction(int pc) throws IOException {
         int op = code.op(pc);
-        if (op >= Op.INVOKEVIRTUAL && op <= Op.INVOKEINTERFACE) {
+        if (Op.isCall(op)) {
             call(pc, code.member(pc));
         } else if (op == Op.MONITORENTER) {
             point(code.before(pc), "line");
