@@ -17,6 +17,12 @@ exits 0 as-user harnessctl run -p idle --set cpu.quota=1.5 --set memory.max=64Mi
     cat ../memory.max ../../../cpu.max'
 says $'67108864\n150000 100000'
 
+claim "a run in a desktop's terminal, which is a scope or a service of the user's manager, gets its limits"
+for unit in --scope "--wait --pipe --same-dir"; do
+    # shellcheck disable=SC2086
+    exits 0 as-user systemd-run --user --quiet $unit harnessctl run -p idle --set cpu.quota=1 -- true
+done
+
 claim "with no user bus doctor says so, and its fix works"
 exits 1 as other harnessctl doctor
 says "no user bus"

@@ -131,19 +131,21 @@ fn new_scope(manager: Manager, from: &Membership, unit: Option<&Unit>, pids: &[i
     if let Some(unit) = unit.filter(|unit| unit.lifetime == Lifetime::MainProcess)
         && let Some(of_unit) = from.cgroup.ancestors().find(|cgroup| cgroup.name() == unit.name)
     {
-        tokio::spawn(stop_on_restart(manager, of_unit, scope.clone()));
+        tokio::spawn(stop_on_restart(of_unit, scope.clone()));
     }
     Ok(scope)
 }
 
 /// A scope cannot be restarted, so systemd 252 does not pass its unit's restart on to it. A restart shows in the
 /// unit's cgroup, which is removed and made anew.
-async fn stop_on_restart(manager: Manager, unit: Cgroup, scope: Cgroup) {
+async fn stop_on_restart(unit: Cgroup, scope: Cgroup) {
     let inode = || unit.0.metadata().ok().map(|folder| folder.ino());
     let before = inode();
     while scope.0.exists() {
         if inode().is_some_and(|now| Some(now) != before) {
-            tokio::task::spawn_blocking(move || manager.stop_unit(scope.name()));
+            // Connected only now, because the bus allows each user, root too, only so many connections.
+            let connect = if geteuid().is_root() { Manager::system } else { Manager::user };
+            tokio::task::spawn_blocking(move || connect()?.stop_unit(scope.name()));
             return;
         }
         tokio::time::sleep(Duration::from_secs(1)).await;

@@ -59,9 +59,8 @@ pub fn as_user(from: &Membership) -> Result<Route> {
     };
     let mut cannot_stay_in_place = None;
     // Outside the user's own manager, only `Delegate=yes` makes a user the owner of a cgroup.
-    if is_owner(from, uid)
-        && let Some(unit) = Manager::system()?.unit_of(&from.path)?
-    {
+    if is_owner(from, uid) {
+        let Some(unit) = Manager::system()?.unit_of(&from.path)? else { return Ok(Route::InPlace) };
         match forbid_cgroups(&unit).unwrap_or_else(|| in_place(&unit, &format!(", or run {}", linger()))) {
             route @ Route::Stay(Shortfall::NoControllers(_)) => cannot_stay_in_place = Some(route),
             route => return Ok(route),

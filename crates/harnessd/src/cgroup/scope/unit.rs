@@ -65,25 +65,28 @@ impl Unit {
             Lifetime::LastProcess
         };
         let sets = |key: &&str| properties.get(*key).is_some_and(|value| is_set(value));
-        let has_deadline = properties.get("RuntimeMaxUSec").is_some_and(|most| **most != Value::U64(u64::MAX));
-        let loses_deadline = has_deadline && lifetime == Lifetime::LastProcess;
+        let loses_deadline = sets(&"RuntimeMaxUSec") && lifetime == Lifetime::LastProcess;
         Self {
             name: name.into(),
             lifetime,
             delegated: is("Delegate", true.into()),
             not_copied: NOT_COPIED.into_iter().find(sets).or(loses_deadline.then_some("RuntimeMaxSec")),
             restricts_filesystems: sets(&"RestrictFileSystems"),
-            copied: COPIED.into_iter().filter_map(|key| Some((key, properties.remove(key)?))).collect(),
+            copied: COPIED
+                .into_iter()
+                .filter_map(|key| Some((key, properties.remove(key).filter(|value| is_set(value))?)))
+                .collect(),
             invocation: properties.remove("InvocationID"),
         }
     }
 }
 
-/// Unset, these settings are an empty list or text, or a pair of `false` (a deny list) and an empty list.
+/// Unset, a setting is empty, `auto`, the largest number, or a pair of `false` (a deny list) and an empty list.
 fn is_set(value: &Value) -> bool {
     match value {
         Value::Array(list) => !list.is_empty(),
-        Value::Str(text) => !text.is_empty(),
+        Value::Str(text) => !matches!(text.as_str(), "" | "auto"),
+        Value::U64(number) => *number != u64::MAX,
         Value::Bool(is_allow_list) => *is_allow_list,
         Value::Structure(pair) => pair.fields().iter().any(is_set),
         _ => true,
