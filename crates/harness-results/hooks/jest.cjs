@@ -157,7 +157,7 @@ function narrowFiles(core) {
 
 /** @param {NodeJS.Module} loaded Jest's core, or the module of jest-circus that runs a file. */
 module.exports = (loaded) => {
-  if (loaded.filename.includes('/@jest/core/')) {
+  if (!loaded.filename.endsWith('/runner.js')) {
     if (!process.argv.some((word) => /^(-[vh]|--(version|help|clear-?cache|show-?config|list-?tests))$/i.test(word))) {
       journal.announce('jest', 'started', journal.versionOf(loaded.filename));
     }

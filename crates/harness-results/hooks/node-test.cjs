@@ -2,7 +2,7 @@
 // mark it, so this watches the fields of Node's own test objects.
 'use strict';
 
-const { createHook } = require('node:async_hooks');
+const { AsyncResource, createHook } = require('node:async_hooks');
 const { claim } = require('./environment.cjs');
 const focus = require('./focus.cjs');
 const journal = require('./journal.cjs');
@@ -24,7 +24,7 @@ const titlesOf = (test) => (test.parent ? [...titlesOf(test.parent), test.name] 
 function observe(test) {
   // The root and the hooks are tests too.
   if (!test.parent || test.constructor.name === 'FileTest') return;
-  if (!declaredTests) journal.announce('node --test', 'reporting');
+  if (!declaredTests) journal.announce('node:test', 'reporting');
   declaredTests = true;
   claim();
   const path = isRunner ? (test.entryFile ?? test.loc?.file) : process.argv[1];
@@ -79,19 +79,23 @@ function waitWhileKept(prototype) {
 
 // The class is private, but its first instance shows itself to an async hook.
 const finder = createHook({
-  init(_id, type, _trigger, resource) {
+  init: journal.guarded((_id, type, _trigger, resource) => {
     if (type !== 'Test') return;
     finder.disable();
-    if (journal.keepsFailures) waitWhileKept(Object.getPrototypeOf(resource));
+    if (resource.constructor.name !== 'FileTest') journal.announce('node:test', 'started', process.versions.node);
+    // The first may be of a subclass, such as a suite.
+    let prototype = Object.getPrototypeOf(resource);
+    while (Object.getPrototypeOf(prototype) !== AsyncResource.prototype) prototype = Object.getPrototypeOf(prototype);
+    if (journal.keepsFailures) waitWhileKept(prototype);
     // The constructor assigns this once the test has its name and its parent.
-    Reflect.defineProperty(Object.getPrototypeOf(resource), 'startTime', {
+    Reflect.defineProperty(prototype, 'startTime', {
       configurable: true,
       set(value) {
         Reflect.defineProperty(this, 'startTime', { value, configurable: true, enumerable: true, writable: true });
         journal.guarded(observe)(this);
       },
     });
-  },
+  }),
 }).enable();
 
 /** A file that declares no test is a test itself, as a script of plain assertions is. */
@@ -109,7 +113,8 @@ function reportFile() {
   );
 }
 
-if (isRunner) journal.announce('node --test', 'reporting', process.versions.node);
+// Each file has a result, so if there is none, no file was found.
+if (isRunner) journal.announce('node --test', 'reporting');
 if (startedByRunner) {
   reportFile();
   claim();

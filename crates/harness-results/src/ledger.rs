@@ -156,3 +156,23 @@ impl Numbering {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_time_for_which_a_test_is_kept_is_no_part_of_its_duration() {
+        let mut ledger = Ledger::default();
+        for (step, at) in [(Step::Began, 0.0), (Step::Kept, 10.0), (Step::Released, 510.0), (Step::Failed, 515.0)] {
+            ledger.record(Event { at_unix_ms: Some(at), ..Event::new(TestId::default(), step) });
+        }
+        assert_eq!(ledger.close(0.0)[0].duration_ms, Some(15.0));
+    }
+
+    #[test]
+    fn a_long_message_is_cut_between_words() {
+        let words = "word ".repeat(MESSAGE_LIMIT / 5 - 1);
+        assert_eq!(tidy(&format!("{words}a-secret-token")).as_deref(), Some(words.trim_end()));
+    }
+}

@@ -128,7 +128,7 @@ impl Collector {
         let mut variables = if console::is_runner(argv) { Hooks::silence() } else { self.hooks.variables(argv, env) };
         variables.extend(jvm::variables(&self.folder, argv, env));
         variables.push((MARKS_ENV.into(), self.marks.clone().into()));
-        variables.push(console::go::defeat_cache(env));
+        variables.extend(console::go::variables(&self.folder, env));
         variables.extend(caches::variables(&self.folder, env));
         self.hooks.restore_when_missing(&variables, env);
         self.injected.store(true, Relaxed);

@@ -30,7 +30,7 @@ const NOTICES: &[(&str, Notice, &str)] = &[
     ("jest", Notice::Ran, r"Test Suites: ~[0-9]+ (?:passed|failed|skipped)"),
     ("pytest", Notice::Ran, r" -- Python [0-9.a-z]+, pytest-([0-9.]+),"),
     // With `-q` there is only the summary.
-    ("pytest", Notice::Ran, r" (?:passed|failed|skipped|warnings?)~in [0-9]+\.[0-9][0-9]s"),
+    ("pytest", Notice::Ran, r"[0-9] (?:passed|failed|skipped|warnings?)~in [0-9]+\.[0-9][0-9]s"),
 ];
 
 static PATTERNS: LazyLock<Vec<Regex>> = LazyLock::new(|| {
@@ -80,5 +80,26 @@ impl Reader {
             harness_core::lock(&self.notices.0)[at].get_or_insert(version.into_owned());
         }
         self.window.drain(..self.window.len().saturating_sub(OVERLAP));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn cache_in(output: &str, chunk: usize) -> Option<&'static str> {
+        let notices = Notices::default();
+        let mut reader = notices.reader();
+        output.as_bytes().chunks(chunk).for_each(|chunk| reader.feed(chunk));
+        notices.apply(&mut Runners::default(), false)
+    }
+
+    #[test]
+    fn a_cache_hit_is_found_in_colour_and_across_chunks_and_a_miss_is_not() {
+        for chunk in [1, 7, 4096] {
+            assert_eq!(cache_in("Cached:    \x1b[1m10 cached\x1b[0m, 12 total\n", chunk), Some("Turborepo"));
+            assert_eq!(cache_in("> Task :app:test UP-TO-DATE\n", chunk), Some("Gradle"));
+            assert_eq!(cache_in("Cached:    0 cached, 1 total\n> Task :testClasses UP-TO-DATE\n", chunk), None);
+        }
     }
 }

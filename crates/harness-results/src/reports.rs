@@ -7,6 +7,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use crate::ledger::{Ledger, Numbering};
+use crate::runners::RunnerState;
 use crate::{Results, junit};
 
 const SIZE_LIMIT_MIB: u64 = 128;
@@ -84,6 +85,9 @@ impl Reports {
                 Ok(bytes) => junit::read(&bytes, &mut numbering, ledger).err().map(|problem| problem.to_string()),
                 Err(error) => Some(format!("cannot be read: {error}")),
             };
+            if problem.is_none() {
+                ledger.runners.note("a JUnit report", None, RunnerState::Reporting);
+            }
             let name = path.strip_prefix(&self.cwd).unwrap_or(path).display();
             problems.extend(problem.map(|problem| format!("the report {name} {problem}")));
         }

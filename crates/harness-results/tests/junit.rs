@@ -2,7 +2,7 @@ mod support;
 
 use std::fs;
 
-use harness_core::record::TestStatus;
+use harness_core::record::{Outcome, TestStatus};
 use harness_results::{Collector, patterns_of_copy};
 use support::{attempt, from_junit, listed};
 
@@ -127,4 +127,18 @@ fn a_bad_pattern_is_refused_before_the_attempt() {
     let folder = tempfile::tempdir().unwrap();
     let error = Collector::new(folder.path(), folder.path(), &["a**b".into()]).err().unwrap();
     assert!(error.to_string().starts_with("--junit a**b: "));
+}
+
+#[test]
+fn a_report_with_no_test_or_only_skipped_ones_is_no_pass() {
+    for (cases, outcome) in [
+        ("", Outcome::NoTestRan),
+        ("<testcase name='t'><skipped/></testcase>", Outcome::AllSkipped),
+        ("<testcase name='t'/>", Outcome::Exited(0)),
+    ] {
+        let (folder, collector) = attempt(&["report.xml"]);
+        collector.inject(&[], &Default::default());
+        fs::write(folder.path().join("report.xml"), suite(cases)).unwrap();
+        assert_eq!(collector.finish(0.0).outcome(Outcome::Exited(0)), outcome);
+    }
 }
