@@ -12,7 +12,7 @@ use harness_core::units::short_ms;
 use serde::Serialize;
 
 pub use finding::FindingText;
-pub use search::margin_ms;
+pub use search::{margin_ms, proof_tone};
 pub use table::{Group, Table};
 
 use crate::analysis::slowed::{self, Baseline};

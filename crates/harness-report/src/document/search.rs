@@ -35,7 +35,7 @@ pub fn document(summary: &Summary, mut analysis: Analysis, capacity: Capacity) -
     }
     Document {
         headline: conclusion.headline.clone(),
-        tone: tone(conclusion),
+        tone: tone(summary, conclusion),
         before_and_after: before_and_after.filter(|counts| !conclusion.headline.contains(counts)),
         findings,
         facts,
@@ -54,8 +54,18 @@ pub fn document(summary: &Summary, mut analysis: Analysis, capacity: Capacity) -
     }
 }
 
-fn tone(conclusion: &Conclusion) -> Tone {
+/// Good for a `verify` that says "fixed", bad for "not fixed" or "only hidden", and unsure otherwise. A record has only the words.
+pub fn proof_tone(summary: &Summary) -> Tone {
+    match summary.conclusion().and_then(|conclusion| conclusion.headline.split(':').next()) {
+        Some("fixed") => Tone::Good,
+        Some("not fixed" | "only hidden") => Tone::Bad,
+        _ => Tone::Unsure,
+    }
+}
+
+fn tone(summary: &Summary, conclusion: &Conclusion) -> Tone {
     match conclusion {
+        _ if summary.header.kind == RunKind::Verify => proof_tone(summary),
         Conclusion { findings, .. } if !findings.is_empty() => Tone::Bad,
         Conclusion { fail_idle, unreached, .. } if !fail_idle.is_empty() || !unreached.is_empty() => Tone::Unsure,
         _ => Tone::Plain,

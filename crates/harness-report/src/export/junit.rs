@@ -8,10 +8,25 @@ use harness_core::record::RunKind;
 use super::junit_xml::{self, Case};
 use crate::Summary;
 use crate::analysis::{Analysis, TestOutcome, TestSummary};
-use crate::document::FindingText;
+use crate::document::{FindingText, Tone, proof_tone};
 
 pub fn junit(summary: &Summary, to: &mut impl Write) -> Result<()> {
-    junit_xml::write(cases(summary), to)
+    let is_proof = summary.header.kind == RunKind::Verify && !summary.header.profile.found.is_empty();
+    junit_xml::write(if is_proof { proof_cases(summary) } else { cases(summary) }, to)
+}
+
+/// The verdict, for each saved failure. Attempts cannot give it: some ran the old code, and a hidden flake passes.
+fn proof_cases(summary: &Summary) -> Vec<Case<'_>> {
+    let element = match proof_tone(summary) {
+        Tone::Good => None,
+        Tone::Bad => Some("failure"),
+        Tone::Unsure | Tone::Plain => Some("error"),
+    };
+    let words = summary.conclusion().map(|conclusion| (conclusion.headline.clone(), conclusion.details.join("\n")));
+    let (headline, details) = words.unwrap_or_else(|| ("the proof did not finish".into(), String::new()));
+    let remark = element.map(|element| (element, headline, details));
+    let seconds = summary.attempts().map(|attempt| attempt.duration_ms).sum::<f64>() / 1e3;
+    summary.header.profile.found.iter().map(|saved| Case { id: &saved.test, seconds, remark: remark.clone() }).collect()
 }
 
 fn cases(summary: &Summary) -> Vec<Case<'_>> {

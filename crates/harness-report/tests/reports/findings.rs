@@ -179,20 +179,36 @@ fn json_and_junit_have_the_explanation_without_the_drawing() {
     assert!(exported(&summary, export::junit).contains("late   src/orders.ts:31"));
 }
 
-#[test]
-fn the_markdown_of_a_proof_is_ready_for_a_pull_request() {
+fn proof(headline: &str) -> Summary {
     let saved = r#"{"found": [{"test": {"name": "audit"}, "cause": "fails when a request is 48 ms late",
         "replays": {"failures": 10, "attempts": 10}}]}"#;
     let profile: Profile = serde_json::from_str(saved).unwrap();
     let mut proof = summary_of(RunHeader { profile, ..header(RunKind::Verify) }, &attempts(&[(":audit", "FF..")]));
     proof.conclude(Conclusion {
-        headline: "fixed".into(),
+        headline: headline.into(),
         before_and_after: Some((Tally { failures: 10, attempts: 10 }, Tally { failures: 0, attempts: 10 })),
         details: vec!["the wait now ends on a signal".into()],
         ..Conclusion::default()
     });
+    proof
+}
+
+#[test]
+fn the_junit_of_a_proof_follows_its_verdict_and_not_its_attempts() {
+    for (headline, totals) in [
+        ("fixed: `audit`", r#"tests="1" failures="0" errors="0""#),
+        ("not fixed: it only sleeps longer", r#"tests="1" failures="1" errors="0""#),
+        ("inconclusive: the code is unchanged", r#"tests="1" failures="0" errors="1""#),
+    ] {
+        assert!(exported(&proof(headline), export::junit).contains(totals), "{headline}");
+    }
+}
+
+#[test]
+fn the_markdown_of_a_proof_is_ready_for_a_pull_request() {
+    let proof = proof("fixed: `a_*b*` and *c*");
     let expected = "\
-## harness: fixed
+## harness: fixed\\: `a_*b*` and \\*c\\*
 
 The test **fails 10 of 10 before, 0 of 10 after**.
 

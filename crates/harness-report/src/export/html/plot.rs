@@ -73,7 +73,7 @@ pub fn ticks(length_ms: f64, most: u32) -> Vec<Tick> {
     let magnitude = 10_f64.powf(least_step.log10().floor());
     let step = [2.0, 5.0].into_iter().find(|step| step * magnitude >= least_step).unwrap_or(10.0) * magnitude;
     // A label needs room to the right of its tick.
-    let times = (0..most).map(|at| f64::from(at) * step).filter(|ms| *ms < length_ms - 0.45 * least_step);
+    let times = (0..most).map(|at| f64::from(at) * step).filter(|ms| *ms < length_ms - 0.55 * least_step);
     times.map(|ms| Tick::at(ms, length_ms)).collect()
 }
 
