@@ -57,6 +57,9 @@ struct Member {
     by_place: HashMap<(PointKind, String), u32>,
     /// The holds that name it.
     holds: Vec<usize>,
+    /// Its process and that process's ancestors.
+    lineage: Vec<pid_t>,
+    in_census: bool,
 }
 
 /// One run of a test under study, or the command as a whole.
@@ -75,6 +78,8 @@ struct Scope {
     relations: HashMap<pid_t, Option<Relation>>,
     index: HashMap<pid_t, usize>,
     members: Vec<Member>,
+    /// Those that are in the census.
+    counted: usize,
     is_watched: bool,
 }
 
@@ -123,6 +128,7 @@ impl Scopes {
             relations: HashMap::new(),
             index: HashMap::new(),
             members: Vec::new(),
+            counted: 0,
             is_watched: true,
         });
     }
@@ -173,6 +179,20 @@ impl Scopes {
         self.close(now, false, |scope| scope.owner.is_some_and(|owner| owner.pid == tid))
     }
 
+    /// A process has become another program. If it was a launcher, as a version manager's shim is, then neither it nor
+    /// the helpers that it ran have anything to do with the test, and they are left out of the census.
+    pub fn forget_launcher(&mut self, pid: pid_t) {
+        for scope in &mut self.open {
+            for member in scope.members.iter_mut().filter(|member| member.in_census && member.lineage.contains(&pid)) {
+                let is_over = member.lineage[0] == pid || !self.processes.contains_key(&member.lineage[0]);
+                if is_over && member.seen.points.iter().all(|point| point.kind != PointKind::Timer) {
+                    member.in_census = false;
+                    scope.counted -= 1;
+                }
+            }
+        }
+    }
+
     fn close(&mut self, now: Duration, failed: bool, chosen: impl Fn(&Scope) -> bool) -> Vec<Census> {
         let census = |scope: Scope| Census {
             test: scope.test,
@@ -180,7 +200,7 @@ impl Scopes {
             failed,
             began_ms: ms(scope.began),
             duration_ms: ms(now - scope.began),
-            threads: scope.members.into_iter().take(THREADS_KEPT).map(|member| member.seen).collect(),
+            threads: scope.members.into_iter().filter(|member| member.in_census).map(|member| member.seen).collect(),
         };
         self.open.extract_if(.., |scope| chosen(scope)).map(census).collect()
     }
@@ -240,8 +260,8 @@ impl Scopes {
             let Some(index) = self.member(at, who) else { continue };
             let scope = &mut self.open[at];
             let runner = scope.runner();
-            let Member { seen, by_place, holds } = &mut scope.members[index];
-            if seen.points.len() < POINTS_KEPT && index < THREADS_KEPT {
+            let Member { seen, by_place, holds, in_census, .. } = &mut scope.members[index];
+            if seen.points.len() < POINTS_KEPT && *in_census {
                 let here = by_place.entry((kind, place.to_owned())).and_modify(|count| *count += 1).or_insert(1);
                 let (at_ms, waited_ms) = (ms(now - scope.began) as f32, ms(waited) as f32);
                 let point = || Point { kind, place: place.to_owned(), at_ms, waited_ms };
@@ -263,7 +283,7 @@ impl Scopes {
         if let Some(known) = self.open[at].index.get(&key) {
             return Some(*known);
         }
-        let relation = self.relation(at, who)?;
+        let (relation, lineage) = (self.relation(at, who)?, self.lineage(who.pid).collect());
         let (scope, known) = (&mut self.open[at], self.processes.get(&who.pid)?);
         let process = scope.processes.entry(who.pid).or_insert_with(|| {
             if scope.owner.is_some_and(|owner| owner.pid == who.pid) {
@@ -291,7 +311,9 @@ impl Scopes {
         let name = self.thread_names.get(&who.tid).cloned().unwrap_or_else(|| kernel_name(who));
         let seen = ThreadPoints { process: process.clone(), thread, name, relation, points: Vec::new() };
         scope.index.insert(key, scope.members.len());
-        scope.members.push(Member { seen, by_place: HashMap::new(), holds });
+        let in_census = scope.counted < THREADS_KEPT;
+        scope.counted += usize::from(in_census);
+        scope.members.push(Member { seen, by_place: HashMap::new(), holds, lineage, in_census });
         Some(scope.members.len() - 1)
     }
 

@@ -28,14 +28,6 @@ fn run_lines<'a>(
 }
 
 #[test]
-#[ignore = "its example is a flaky test, which needs an idle machine; CI runs it alone with --ignored"]
-fn the_walkthrough_leads_from_a_failure_to_a_proven_fix() {
-    let lines = blocks(include_str!("../../../docs/walkthrough.md"), "sh").flat_map(str::lines);
-    let project = run_lines(Project::new(), lines, |_, status, expected| status == expected);
-    assert!(project.read("report.html").contains("has not been delivered"));
-}
-
-#[test]
 fn shards_run_under_gnu_parallel_and_their_records_merge() {
     if Project::new().program("parallel").arg("--version").output().is_err() {
         return support::skip("GNU parallel is not installed");
@@ -52,6 +44,11 @@ fn shards_run_under_gnu_parallel_and_their_records_merge() {
             .count(),
         2
     );
+}
+
+/// These need a repository, a log or a saved flake, and tests/walkthrough.rs runs them on one.
+fn is_of_walkthrough(line: &str) -> bool {
+    ["--from", "--changed", ".harness/flakes", "harnessctl check"].iter().any(|word| line.contains(word))
 }
 
 #[test]
@@ -75,7 +72,7 @@ fn the_other_command_lines_shown_run_to_a_verdict() {
     ];
     let lines = pages.iter().flat_map(|page| blocks(page, "sh")).flat_map(str::lines);
     let project =
-        run_lines(project, lines.filter(|line| line.starts_with("harnessctl ")), |line, status, _| {
+        run_lines(project, lines.filter(|line| line.starts_with("harnessctl ") && !is_of_walkthrough(line)), |line, status, _| {
             match line.split(' ').nth(1).unwrap() {
                 "report" | "profiles" => status == 0,
                 "doctor" => status <= 1,

@@ -278,6 +278,7 @@ impl Tracer {
             self.forget(former as pid_t);
         }
         self.forget(pid);
+        self.scopes.forget_launcher(pid);
         let Some(thread) = self.thread(pid) else { return Answer::Resume };
         thread.started = true;
         let who = thread.identity;

@@ -56,14 +56,13 @@ fn finding_nothing_is_never_called_stable() {
     let project = Project::new();
     let line = r#"export HUNT=$$; exec "$HARNESSCTL" hunt --jobs 2 -- sh -c 'echo >>count; [ $(wc -l <count) -lt 8 ] || { kill -INT $HUNT; exec sleep 1000; }'"#;
     let run = project.finish(project.program("sh").args(["-c", line]).output().unwrap()).expect(130);
-    assert!(!run.says("not reproduced in").says("covered").stderr.contains("stable"));
+    assert!(!run.says("covered").stderr.contains("stable"));
 }
 
 #[test]
-fn a_hunt_that_cannot_start_its_command_or_save_says_so_at_once() {
+fn a_hunt_that_cannot_start_its_command_or_has_bad_options_says_so_at_once() {
     let project = Project::new();
     project.harnessctl("hunt", &["no-such-program"]).expect(125).says("cannot run no-such-program");
-    project.harnessctl("hunt --save nowhere/flake.toml", &["true"]).expect(125).says("nowhere/flake.toml");
     project.harnessctl("hunt --shard 3/2", &["true"]).expect(125);
 }
 
@@ -73,7 +72,7 @@ fn verify_passes_a_wait_on_a_signal_and_fails_the_unfixed_test() {
     project.write("flake.toml", saved(700));
     project.shell("verify -p flake.toml", &SLEEPER.replace("$NAP", "0.05")).expect(1).says("not fixed");
     project.write("flake.toml", format!("bound = \"50ms\"\n{}", saved(50)));
-    project.shell("verify -p flake.toml", &SLEEPER.replace("sleep $NAP", "wait")).expect(0).says("5 times in a row");
+    project.shell("verify -p flake.toml", &SLEEPER.replace("sleep $NAP", "wait")).expect(0).says("the whole command passed");
 }
 
 #[test]

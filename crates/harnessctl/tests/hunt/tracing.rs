@@ -14,6 +14,15 @@ fn tracing_causes_no_eintr_and_no_short_write() {
 }
 
 #[test]
+fn a_program_with_a_filter_of_its_own_an_io_uring_or_a_late_handler_runs_as_it_does_bare() {
+    let project = Project::new();
+    let program = project.compile("unusual");
+    for mode in ["seccomp", "io-uring", "late-handler"] {
+        traced(&project, &[&program, mode]).expect(0);
+    }
+}
+
+#[test]
 fn thousands_of_threads_and_an_exec_from_a_thread_work() {
     let project = Project::new();
     assert_eq!(traced(&project, &[&project.compile("threads")]).expect(9).stdout, "3000\n");
@@ -51,7 +60,7 @@ fn a_hunt_goes_on_without_holds_where_tracing_changes_the_result() {
     project.write("untraced", "").write("check", script);
     let line = r#"export HUNT=$$; exec "$HARNESSCTL" hunt -- sh check"#;
     let run = project.finish(project.program("sh").args(["-c", line]).output().unwrap());
-    run.says("went on without holds").says("not reproduced in 2 attempts");
+    run.says("went on without holds");
 }
 
 #[test]

@@ -87,7 +87,7 @@ impl<'a, 's> Publisher<'a, 's> {
         let answers = search.answers();
         let compared = answers.iter().filter_map(|Answer { finding, failing, .. }| {
             let sameness = self.selection.sameness(&finding.test, failing.message.as_deref().unwrap_or_default())?;
-            Some(format!("{sameness}, for {}", finding.test))
+            Some(format!("{sameness} for {}", finding.test))
         });
         let mut lines: Vec<String> = compared.collect();
         let (mut conclusion, outcome) = search.conclusion(answers.into_iter().map(|it| self.explain(it)).collect());
@@ -110,7 +110,7 @@ impl<'a, 's> Publisher<'a, 's> {
         let excused = conclusion.findings.iter().zip(&excuses);
         let lines: Vec<_> = excused
             .filter_map(|(finding, why)| {
-                Some(format!("{}, so it does not fail the gate, for {}", why.as_ref()?, finding.test))
+                Some(format!("{}, so it does not fail the gate for {}", why.as_ref()?, finding.test))
             })
             .collect();
         if !lines.is_empty() && lines.len() == conclusion.findings.len() {
