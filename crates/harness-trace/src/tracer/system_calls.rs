@@ -92,6 +92,8 @@ impl Tracer {
         };
         let is_node = self.scopes.processes.get(&who.pid).is_some_and(|process| process.is_node);
         let call = match (call, &target) {
+            // Just before a file is closed is the same moment as just after its last write.
+            (_, Target::File(_)) if number == libc::SYS_close => return (None, Target::Irrelevant),
             (Some(_), Target::File(_)) => Some(Call::Other),
             _ if is_node && !is_wait_in_node(number, args) => None,
             (Some(Call::Send { .. }), Target::Anonymous(_)) => Some(Call::Other),
