@@ -171,7 +171,13 @@ fn source_line(place: &str) -> Option<(&str, u32)> {
 
 /// Counts the occurrences of points for one hold, in one run of a test.
 #[derive(Default)]
-pub struct Occurrences(HashMap<(Option<usize>, Option<(PointKind, String)>), u32>);
+pub struct Occurrences(HashMap<CountedBy, u32>);
+
+#[derive(PartialEq, Eq, Hash)]
+enum CountedBy {
+    Thread(usize),
+    Place(PointKind, String),
+}
 
 impl Occurrences {
     /// Notes a point of a thread that the hold names, and says whether it is held. `thread` tells threads apart.
@@ -180,8 +186,8 @@ impl Occurrences {
             return false;
         }
         let key = match hold.place {
-            None => (Some(thread), None),
-            Some(_) => (None, Some((kind, place.to_owned()))),
+            None => CountedBy::Thread(thread),
+            Some(_) => CountedBy::Place(kind, place.to_owned()),
         };
         hold.covers(*self.0.entry(key).and_modify(|count| *count += 1).or_insert(1))
     }

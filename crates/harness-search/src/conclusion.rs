@@ -173,7 +173,11 @@ impl Search {
 
     fn coverage(&self, findings: &[Finding]) -> Vec<String> {
         let bound = short_ms(self.machine.bound_ms);
-        let kinds: Vec<String> = self.delayed.iter().map(|(kind, attempts)| format!("{kind} ({attempts})")).collect();
+        let kinds: Vec<String> = self
+            .delayed
+            .iter()
+            .map(|(kind, attempts)| format!("{kind} in {}", count(*attempts as usize, "attempt")))
+            .collect();
         let delayed =
             self.tests.keys().filter(|test| self.queue_of(test).is_some_and(|queue| queue.delivered > 0)).count();
         let solitary = self.tests.keys().filter(|test| self.suite.knows(test) && self.queue_of(test).is_none()).count();

@@ -94,7 +94,10 @@ impl<'a> Shrinker<'a> {
             search.record(ms, failed);
             // A busy machine can let one run off, which would make the margin look wider than it is. So the longest
             // delay that passed is tried once more, and if it fails, the search goes on below it.
-            if search.next().is_none() && search.passes_ms > 0.0 && self.keeps_failing(whole.with_delay(span(search.passes_ms))).await {
+            if search.next().is_none()
+                && search.passes_ms > 0.0
+                && self.keeps_failing(whole.with_delay(span(search.passes_ms))).await
+            {
                 search = Bisect::below(search.passes_ms);
             }
         }

@@ -4,6 +4,7 @@
 //! due. That needs nothing of the peer, so it also works for a server outside the sandbox. Whatever else is sent on
 //! that socket meanwhile queues behind, so the stream stays in order.
 
+use std::collections::hash_map::Entry;
 use std::collections::{HashMap, VecDeque};
 use std::io::ErrorKind;
 use std::net::Shutdown;
@@ -111,11 +112,13 @@ impl Connections {
     /// Returns false if it cannot be kept.
     pub fn keep(&mut self, pid: pid_t, fd: i32, inode: u64, output: Output, due: Duration) -> bool {
         let due = due.max(self.flows_at(inode).unwrap_or_default());
-        if !self.backlogs.contains_key(&inode) {
-            let Some(socket) = copy_socket(pid, fd) else { return false };
-            self.backlogs.insert(inode, Backlog { socket, parts: VecDeque::new() });
-        }
-        let parts = &mut self.backlogs.get_mut(&inode).expect("it was just made").parts;
+        let parts = match self.backlogs.entry(inode) {
+            Entry::Occupied(known) => &mut known.into_mut().parts,
+            Entry::Vacant(new) => {
+                let Some(socket) = copy_socket(pid, fd) else { return false };
+                &mut new.insert(Backlog { socket, parts: VecDeque::new() }).parts
+            }
+        };
         let has_room = parts.iter().map(|(_, part)| part.len()).sum::<usize>() <= MOST_KEPT;
         parts.extend(has_room.then_some((due, output)));
         has_room

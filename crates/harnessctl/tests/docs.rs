@@ -71,15 +71,16 @@ fn the_other_command_lines_shown_run_to_a_verdict() {
         include_str!("../../../docs/test-runners.md"),
     ];
     let lines = pages.iter().flat_map(|page| blocks(page, "sh")).flat_map(str::lines);
-    let project =
-        run_lines(project, lines.filter(|line| line.starts_with("harnessctl ") && !is_of_walkthrough(line)), |line, status, _| {
-            match line.split(' ').nth(1).unwrap() {
-                "report" | "profiles" => status == 0,
-                "doctor" => status <= 1,
-                "hunt" => status == 3,
-                _ => status == 1,
-            }
-        });
+    let project = run_lines(
+        project,
+        lines.filter(|line| line.starts_with("harnessctl ") && !is_of_walkthrough(line)),
+        |line, status, _| match line.split(' ').nth(1).unwrap() {
+            "report" | "profiles" => status == 0,
+            "doctor" => status <= 1,
+            "hunt" => status == 3,
+            _ => status == 1,
+        },
+    );
     assert!(project.read("our-ci.toml").contains("bound") && project.read("report.html").contains("pnpm test"));
 }
 

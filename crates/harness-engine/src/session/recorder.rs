@@ -8,6 +8,7 @@ use anyhow::{Context, Result};
 use harness_core::profile::Resolved;
 use harness_core::record::{Attempt, Conclusion, Machine, RunHeader, RunKind};
 use harness_core::secrets::Secrets;
+use harness_host::machine;
 use harness_report::Summary;
 use harness_report::store::{RunWriter, Store};
 use serde::Serialize;
@@ -102,9 +103,9 @@ pub fn header(kind: RunKind, resolved: &Resolved, config: &Config, seed: u64) ->
         seed,
         started_unix_ms: harness_host::clock::unix().as_millis() as u64,
         machine: Machine {
-            cores: std::thread::available_parallelism().map_or(1, |cores| cores.get() as u32),
-            memory_bytes: nix::sys::sysinfo::sysinfo().map_or(0, |system| system.ram_total()),
-            kernel: nix::sys::utsname::uname().map(|names| names.release().display().to_string()).unwrap_or_default(),
+            cores: machine::cores(),
+            memory_bytes: machine::memory_bytes().unwrap_or(0),
+            kernel: machine::kernel().unwrap_or_default(),
         },
         shard: config.shard,
     }

@@ -117,6 +117,10 @@ impl Document {
             [entry] => Self::of_one(summary, entry, capacity),
             _ => Self::of_many(summary, &analysis, capacity),
         };
+        // A run concludes only where its attempts' passes prove nothing.
+        if let Some(doubt) = summary.conclusion().filter(|_| !summary.is_search()) {
+            (document.headline, document.tone) = (doubt.headline.clone(), Tone::Unsure);
+        }
         document.sections.extend(evidence::sections(summary, capacity));
         document.sections.retain(|section| !section.items.is_empty());
         document.conclusions.retain(|section| !section.items.is_empty());

@@ -68,6 +68,7 @@ fn tone(summary: &Summary, conclusion: &Conclusion) -> Tone {
         _ if summary.header.kind == RunKind::Verify => proof_tone(summary),
         Conclusion { findings, .. } if !findings.is_empty() => Tone::Bad,
         Conclusion { fail_idle, unreached, .. } if !fail_idle.is_empty() || !unreached.is_empty() => Tone::Unsure,
+        Conclusion { headline, .. } if headline.starts_with("inconclusive") => Tone::Unsure,
         _ => Tone::Plain,
     }
 }

@@ -259,7 +259,7 @@ impl<A: Attempts> Proof<'_, A> {
     fn under_saved_conditions(&mut self) -> Step<Observation, A> {
         let (seen, failed) = self.attempt(self.profile.clone(), "the saved conditions", false)?;
         if failed {
-            let how = if seen.passed { "only hidden: a retry covers up that" } else { "not fixed:" };
+            let how = if seen.passed { "only hidden: but for a retry," } else { "not fixed:" };
             return not_fixed(format!("{how} {} still fails under the saved conditions", subject(&self.test)));
         }
         Ok(seen)

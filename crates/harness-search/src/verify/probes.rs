@@ -18,6 +18,8 @@ use crate::trial::Attempts;
 const PROBES_OF_A_SORT: usize = 3;
 /// Just under the shortest of the usual time limits of a wait, which is 1 s.
 const USUAL_PROBE_MS: f64 = 900.0;
+/// In lengths of the realism bound.
+const FAR_PROBE: f64 = 4.0;
 const HOLDS_AROUND: usize = 5;
 
 struct Probe {
@@ -97,84 +99,124 @@ impl<A: Attempts> Proof<'_, A> {
         }
         // Long enough for a retry to pass and end meanwhile, where that stays within a wait's usual time limit.
         let long_ms = (3.0 * test_ms + 300.0).min(USUAL_PROBE_MS).max(1.2 * test_ms + 100.0).round();
-        let probes = self.probes();
-        let needs_a_wait = probes.iter().any(|probe| probe.was_late && !probe.is_own) || !is_reached;
-        let (mut evidence, mut is_retried) = (None, false);
-        for probe in &probes {
-            let recipe = Recipe::from(Hold { delay: span(long_ms), ..probe.hold.clone() });
-            let (run, failed) = self.holding(&recipe, true)?;
-            let when = describe(&recipe, &run.census, &run.lateness);
-            let line = match &self.facts.assertion {
-                Assertion::At(line, function_end) => Some((line, *function_end)),
-                _ => None,
-            };
-            let reaction = match failed {
-                true => self.judge_failure(probe, &run, long_ms, &when)?,
-                false => waits::reaction(&self.undelayed, &run, line),
-            };
-            let counts = probe.was_late || probes.iter().all(|other| !other.was_late);
-            match reaction {
-                Reaction::Repeats if probe.was_late && !probe.is_own => is_retried = true,
-                Reaction::Waits if counts && probe.is_own == !needs_a_wait => {
-                    evidence = evidence.or(Some(format!("after: it waits, and passes, when {when}")))
-                }
-                Reaction::TimesOut if counts => {
-                    evidence = evidence.or(Some(format!(
-                        "after: it waits on a signal or a poll, and meets that wait's own time limit only when {when}"
-                    )))
-                }
-                _ => {}
-            }
+        let mut results = Vec::new();
+        for probe in self.probes() {
+            results.push(self.try_probe(probe, long_ms)?);
         }
-        if is_retried {
+
+        // Where another thread's work was late, the test must wait for that very work.
+        let peers = || results.iter().filter(|(probe, ..)| !probe.is_own);
+        let late_peers = || peers().filter(|(probe, ..)| probe.was_late);
+        if late_peers().any(|(_, reaction, _)| *reaction == Reaction::Repeats) {
             return not_fixed(format!(
                 "only hidden: when its work is late, {name} does the work again, and a retry only hides a race"
             ));
         }
-        // With a fake clock, say. It takes the old assertion to know that the test still tests.
-        let cannot_race = is_marked
-            && matches!(self.facts.assertion, Assertion::At(..))
-            && near_misses(&self.target()).iter().all(|miss| !miss.is_likely())
-            && !is_reached
-            && probes.iter().all(|probe| probe.is_own);
-        self.details.push(match evidence {
-            Some(evidence) => evidence,
-            None if cannot_race => "after: the test has no other thread or peer left to race with".to_owned(),
-            None if does_less_work => format!("after: it takes {}, less than half of its former time", short_ms(test_ms)),
-            None if needs_a_wait && is_reached => {
-                return inconclusive(format!("{name} passes while the work that was late is still held back, so nothing before its assertion waits for that work"));
-            }
-            None => return inconclusive(format!("no delay that was delivered shows that {name} now waits on a signal or a poll")),
+        let late_own = || results.iter().filter(|(probe, ..)| probe.is_own && probe.was_late);
+        let witnesses: Vec<_> = match (late_peers().next(), late_own().next()) {
+            (Some(_), _) => late_peers().collect(),
+            (None, Some(_)) => late_own().collect(),
+            (None, None) => peers().collect(),
+        };
+        let evidence = witnesses.iter().find_map(|(probe, reaction, when)| match reaction {
+            Reaction::Waits => Some((probe, format!("after: it waits, and passes, when {when}"))),
+            Reaction::TimesOut => Some((
+                probe,
+                format!("after: it waits on a signal or a poll, and meets that wait's own time limit only when {when}"),
+            )),
+            Reaction::Repeats | Reaction::Ignores => None,
         });
+        // With a fake clock, say. It takes the old assertion to know that the test still tests.
+        let cannot_race = is_marked && matches!(self.facts.assertion, Assertion::At(..)) && witnesses.is_empty();
+        let evidence = match evidence {
+            Some((probe, evidence)) if probe.is_own && !does_less_work => {
+                self.rule_out_wider_tolerance(probe).map(|()| evidence)?
+            }
+            Some((_, evidence)) => evidence,
+            None if cannot_race => "after: the test has no other thread or peer left to race with".to_owned(),
+            None if does_less_work => {
+                format!("after: it takes {}, less than half of its former time", short_ms(test_ms))
+            }
+            None if late_peers().next().is_some() => {
+                return inconclusive(format!(
+                    "{name} passes while the work that was late is still held back, so nothing before its assertion waits for that work"
+                ));
+            }
+            None => {
+                return inconclusive(format!(
+                    "no delay that was delivered shows that {name} now waits on a signal or a poll"
+                ));
+            }
+        };
+        self.details.push(evidence);
         Ok(())
+    }
+
+    /// Returns the probe as it turned out, the test's reaction, and the delay in words.
+    fn try_probe(&mut self, mut probe: Probe, long_ms: f64) -> Step<(Probe, Reaction, String), A> {
+        let recipe = Recipe::from(Hold { delay: span(long_ms), ..probe.hold.clone() });
+        let (run, failed) = self.holding(&recipe, true)?;
+        // Which goroutine passes a point shows only when it is held there.
+        probe.is_own |= run.lateness.first().is_some_and(|late| late.own && late.kind != PointKind::Connection);
+        let when = describe(&recipe, &run.census, &run.lateness);
+        let assertion = match &self.facts.assertion {
+            Assertion::At(line, function_end) => Some((line, *function_end)),
+            _ => None,
+        };
+        let reaction = match failed {
+            true => self.judge_failure(&probe, &run, long_ms, &when)?,
+            false => waits::reaction(&self.undelayed, &run, assertion),
+        };
+        Ok((probe, reaction, when))
     }
 
     /// The test failed under a hold of `long_ms`. That is all right only if a wait ran into its own time limit, and
     /// that limit lies beyond the realism bound.
     fn judge_failure(&mut self, probe: &Probe, run: &TestRun, long_ms: f64, when: &str) -> Step<Reaction, A> {
         let (name, bound) = (subject(&self.test), self.profile.realism_bound());
-        let waits = probe.is_own || waits::gave_up_waiting(&self.undelayed, run, bound.as_ms().min(long_ms) / 2.0);
-        if !waits && (probe.was_late || long_ms <= bound.as_ms() || self.is_old_assertion(run)) {
+        let gave_up = match probe.is_own {
+            // A hold on the test's own thread runs out its sleeps and its time limits alike. Only with no long sleep
+            // must it have been a time limit.
+            true => waits::slept_ms(&self.undelayed) < bound.as_ms().min(long_ms) / 2.0,
+            false => waits::gave_up_waiting(&self.undelayed, run, bound.as_ms().min(long_ms) / 2.0),
+        };
+        if !gave_up && (probe.was_late || self.is_old_assertion(run)) {
             return not_fixed(format!("only hidden: {name} does not wait on a signal, and fails when {when}"));
         }
-        let realistic = Recipe::from(Hold { delay: bound, ..probe.hold.clone() });
-        let (run, failed) =
-            if long_ms <= bound.as_ms() { (run.clone(), true) } else { self.holding(&realistic, false)? };
-        if failed {
-            let when = if long_ms <= bound.as_ms() {
-                when.to_owned()
-            } else {
-                describe(&realistic, &run.census, &run.lateness)
-            };
+        if long_ms <= bound.as_ms() {
             return not_fixed(format!("not fixed: {name} fails when {when}"));
         }
-        Ok(if waits && !probe.is_own {
-            Reaction::TimesOut
-        } else if probe.is_own {
-            Reaction::Waits
-        } else {
-            Reaction::Ignores
-        })
+        let realistic = Recipe::from(Hold { delay: bound, ..probe.hold.clone() });
+        match self.holding(&realistic, false)? {
+            (run, true) => {
+                not_fixed(format!("not fixed: {name} fails when {}", describe(&realistic, &run.census, &run.lateness)))
+            }
+            _ => Ok(if gave_up { Reaction::TimesOut } else { Reaction::Ignores }),
+        }
+    }
+
+    /// Where the test's own thread was late, a test that merely allows more time passes too. But under a far longer
+    /// hold it fails its assertion, while one that waits passes or runs into a time limit.
+    fn rule_out_wider_tolerance(&mut self, probe: &Probe) -> Step<(), A> {
+        let Assertion::At(line, _) = &self.facts.assertion else { return Ok(()) };
+        let has_any = |text: &str, words: &[&str]| words.iter().any(|word| text.to_lowercase().contains(word));
+        if has_any(&line.text, &["await", "wait", "poll", "eventually"]) {
+            return Ok(());
+        }
+        let far = span((FAR_PROBE * self.profile.realism_bound().as_ms()).max(2.0 * self.undelayed.census.duration_ms));
+        let recipe = Recipe::from(Hold { delay: far, ..probe.hold.clone() });
+        let (run, failed) = self.holding(&recipe, false)?;
+        let timed_out = run
+            .message
+            .as_deref()
+            .is_some_and(|message| has_any(message, &["timeout", "timed out", "waitfor", "findby"]));
+        if failed && !timed_out && self.is_old_assertion(&run) {
+            let (name, when) = (subject(&self.test), describe(&recipe, &run.census, &run.lateness));
+            return not_fixed(format!(
+                "only hidden: {name} allows more time than before, and still fails its assertion when {when}"
+            ));
+        }
+        Ok(())
     }
 
     /// Whether this failure may be the saved one. Where that cannot be told, it is.

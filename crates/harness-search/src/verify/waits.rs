@@ -125,13 +125,21 @@ pub fn gave_up_waiting(undelayed: &TestRun, held: &TestRun, least_ms: f64) -> bo
     let before = by_line(undelayed, f64::MAX);
     let grew = by_line(held, released_ms).iter().any(|(line, ms)| ms - before.get(line).unwrap_or(&0.0) >= least_ms);
 
-    // The same from the kernel's side, where no hook names the lines: the time in waits that only a timer ended.
-    let timed_out_ms = |run: &TestRun, until_ms: f64| -> f64 {
-        let own =
-            run.census.threads.iter().filter(|thread| is_own(&run.census, thread)).flat_map(|thread| &thread.points);
-        own.filter(|it| is_sleep(it) && run.census.began_ms + f64::from(it.at_ms) <= until_ms)
-            .map(|it| f64::from(it.waited_ms))
-            .sum()
-    };
+    // The same from the kernel's side, where no hook names the lines.
     grew || timed_out_ms(held, released_ms) - timed_out_ms(undelayed, f64::MAX) >= least_ms
+}
+
+/// The time that the test's own thread spent, until then, in waits that only a timer ended.
+fn timed_out_ms(run: &TestRun, until_ms: f64) -> f64 {
+    let own = run.census.threads.iter().filter(|thread| is_own(&run.census, thread)).flat_map(|thread| &thread.points);
+    let ended = own.filter(|it| is_sleep(it) && run.census.began_ms + f64::from(it.at_ms) <= until_ms);
+    ended.map(|it| f64::from(it.waited_ms)).sum()
+}
+
+/// The time that the test spends in sleeps that run to their end.
+pub fn slept_ms(run: &TestRun) -> f64 {
+    let length_ms =
+        |it: &Activity| Some(it.end_ms? - it.start_ms).filter(|ms| it.limit_ms.is_none_or(|limit| *ms >= 0.9 * limit));
+    let by_line: f64 = own_waits(run).filter(|it| it.kind == ActivityKind::Sleep).filter_map(length_ms).sum();
+    by_line.max(timed_out_ms(run, f64::MAX))
 }

@@ -43,7 +43,11 @@ fn one_late_request_to_a_server_outside_is_found_shrunk_and_named_by_its_line() 
     let finding = &hunt.json["conclusion"]["findings"][0];
     assert!(finding["sentence"].as_str().unwrap().contains(&format!("one request to 127.0.0.1:{port}")), "{finding}");
     assert!(finding["shrunk"] == true && finding["margin_ms"].as_f64() < Some(400.0), "{finding}");
-    assert_eq!([&finding["explanation"]["wait"]["line"], &finding["explanation"]["fails"]["line"]], [7, 8], "{finding}");
+    assert_eq!(
+        [&finding["explanation"]["wait"]["line"], &finding["explanation"]["fails"]["line"]],
+        [7, 8],
+        "{finding}"
+    );
 }
 
 #[test]
@@ -57,7 +61,10 @@ fn bytes_that_are_kept_back_arrive_whole_and_in_order_while_the_sender_runs_on()
         threading.Thread(target=send).start()\n\
         assert peer.makefile('rb').read() == b'firstab' + rest";
     let project = Project::new();
-    project.write("p.toml", "bound = \"3s\"\n[[hold]]\nprocess = \"*\"\nthread = \"main\"\nat = \"connection\"\nto = 1\ndelay = \"1s\"\n");
+    project.write(
+        "p.toml",
+        "bound = \"3s\"\n[[hold]]\nprocess = \"*\"\nthread = \"main\"\nat = \"connection\"\nto = 1\ndelay = \"1s\"\n",
+    );
     project.harnessctl("run -p p.toml", &["python3", "-I", "-c", script]).expect(0);
 }
 
@@ -70,7 +77,11 @@ fn a_file_operation_on_a_pool_thread_is_delayed() {
           await new Promise((resolve) => setTimeout(resolve, 200));
           require('node:assert').ok(!fs.existsSync('a.log'));
         });";
-    Project::new().write("a.test.js", test).harnessctl("hunt --first", &["node", "--test"]).expect(1).says("a.test.js:4");
+    Project::new()
+        .write("a.test.js", test)
+        .harnessctl("hunt --first", &["node", "--test"])
+        .expect(1)
+        .says("a.test.js:4");
 }
 
 #[test]
@@ -89,7 +100,11 @@ fn a_deadlock_is_a_finding_and_its_profile_hangs_no_longer_than_it_takes_to_see_
         reader = threading.Thread(target=read); reader.start(); time.sleep(0.2)\n\
         with news: news.notify()\nreader.join()\n";
     let project = Project::new();
-    project.write("lost.py", script).harnessctl("hunt --first --save flake.toml", &["python3", "lost.py"]).expect(1).says("hangs when");
+    project
+        .write("lost.py", script)
+        .harnessctl("hunt --first --save flake.toml", &["python3", "lost.py"])
+        .expect(1)
+        .says("hangs when");
     project.harnessctl("run -p flake.toml", &[]).expect(124);
 }
 
@@ -97,7 +112,9 @@ fn a_deadlock_is_a_finding_and_its_profile_hangs_no_longer_than_it_takes_to_see_
 fn stalls_and_holds_share_one_realism_bound() {
     let project = Project::new();
     project.write("p.toml", "bound = \"100ms\"\n[[hold]]\nprocess = \"*\"\nthread = \"*\"\ndelay = \"20ms\"\n");
-    let base = project.read("p.toml").replace("bound =", "extends = \"ci-saturated\"\nneighbour = []\nstalls.longest = \"40ms\"\nbound =");
+    let base = project
+        .read("p.toml")
+        .replace("bound =", "extends = \"ci-saturated\"\nneighbour = []\nstalls.longest = \"40ms\"\nbound =");
     let run = project.write("p.toml", base).shell("run -p p.toml", "for n in $(seq 40); do sleep 0.02; done").expect(0);
     // A stall may last longer than was asked for, where the machine is slow to lift it.
     let mut attempt = run.attempt(0).clone();
@@ -110,7 +127,8 @@ fn stalls_and_holds_share_one_realism_bound() {
 #[test]
 fn a_test_with_very_many_calls_is_watched_only_for_a_while() {
     // Each stop of the tracer's is a voluntary switch of the thread.
-    let script = "import os, resource\nfor _ in range(400_000): os.getpid()\nassert resource.getrusage(0).ru_nvcsw < 400_000";
+    let script =
+        "import os, resource\nfor _ in range(400_000): os.getpid()\nassert resource.getrusage(0).ru_nvcsw < 400_000";
     let project = Project::new();
     project.write("p.toml", "[[hold]]\nprocess = \"*\"\nthread = \"*\"\nto = 1\ndelay = \"1ms\"\n");
     project.harnessctl("run -p p.toml", &["python3", "-I", "-c", script]).expect(0);

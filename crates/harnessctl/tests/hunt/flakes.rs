@@ -71,7 +71,8 @@ fn the_gate_stops_a_new_flake_and_lets_the_rest_through() {
     project.harnessctl("hunt --changed HEAD", &["false"]).expect(0).says("no test was added or edited");
     project.write(TEST, FLAKY.replace("await sleep(200)", "await writing.then(() => {})"));
     project.harnessctl("hunt --changed HEAD", &["node", "--test"]).expect(0).says("covered 1 test");
-    let stopped = project.write(TEST, FLAKY).harnessctl("hunt --changed HEAD --annotate", &["node", "--test"]).expect(1);
+    let stopped =
+        project.write(TEST, FLAKY).harnessctl("hunt --changed HEAD --annotate", &["node", "--test"]).expect(1);
     assert!(stopped.stdout.contains("::error file=web/job.test.js"), "{}", stopped.stdout);
 
     git(&project, "commit -qam second");
@@ -92,12 +93,14 @@ fn on_failure_and_pause_see_the_state_that_the_teardown_would_erase() {
     let project = Project::new();
     project.write("a.test.js", test).write("look", "sleep 0.3; cat row");
     let mut command = project.command("run -p idle --json report.json", &[]);
-    let run = project.finish(command.args(["--on-failure", "sh look", "--", "node", "--test"]).output().unwrap()).expect(1);
+    let run =
+        project.finish(command.args(["--on-failure", "sh look", "--", "node", "--test"]).output().unwrap()).expect(1);
     assert_eq!(run.attempt(0)["evidence"]["on_failure"]["output"].as_str().map(str::trim), Some("still here"));
 
     let mut command = project.command("run -p idle --pause", &["node", "--test"]);
     let errors = std::fs::File::create(project.path("errors")).unwrap();
-    let mut paused = command.stdin(std::process::Stdio::piped()).stdout(std::process::Stdio::null()).stderr(errors).spawn().unwrap();
+    let mut paused =
+        command.stdin(std::process::Stdio::piped()).stdout(std::process::Stdio::null()).stderr(errors).spawn().unwrap();
     crate::support::until("it pauses", || project.read("errors").contains("press Enter"));
     assert!(project.path("row").exists() && project.read("errors").contains("a.test.js"));
     std::io::Write::write_all(paused.stdin.as_mut().unwrap(), b"\n").unwrap();

@@ -72,7 +72,10 @@ fn verify_passes_a_wait_on_a_signal_and_fails_the_unfixed_test() {
     project.write("flake.toml", saved(700));
     project.shell("verify -p flake.toml", &SLEEPER.replace("$NAP", "0.05")).expect(1).says("not fixed");
     project.write("flake.toml", format!("bound = \"50ms\"\n{}", saved(50)));
-    project.shell("verify -p flake.toml", &SLEEPER.replace("sleep $NAP", "wait")).expect(0).says("the whole command passed");
+    project
+        .shell("verify -p flake.toml", &SLEEPER.replace("sleep $NAP", "wait"))
+        .expect(0)
+        .says("the whole command passed");
 }
 
 #[test]
