@@ -25,6 +25,7 @@ use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
+use std::time::Duration;
 
 use harness_core::points::Mark;
 use harness_core::record::TestId;
@@ -85,6 +86,7 @@ struct AtPoint {
     before: Registers,
     after: Registers,
     site: u64,
+    waited: Duration,
 }
 
 impl Native {
@@ -173,8 +175,13 @@ impl Native {
         };
         let after = breakpoints.pass(memory, &before);
         after.set(tid);
-        process.points.extend(hit.at.map(|site| (tid, AtPoint { before, after, site })));
+        process.points.extend(hit.at.map(|site| (tid, AtPoint { before, after, site, waited: hit.waited })));
         Some(hit.marks)
+    }
+
+    /// How long the thread, or its goroutine, had slept or waited when it came to its latest `Timer` or `Wake` point.
+    pub fn waited(&self, pid: pid_t, tid: pid_t) -> Duration {
+        self.processes.get(&pid).and_then(|process| process.points.get(&tid)).map_or(Duration::ZERO, |it| it.waited)
     }
 
     /// Whether the process runs its work on any of its threads, so that a thread's identity means nothing.

@@ -44,7 +44,7 @@ impl TestProcess {
     ) -> Hit {
         if let Some(steps) = self.runtime.steps(address, thread) {
             let mark = |(test, step)| self.mark(test, step, thread, breakpoints, study, gathered);
-            return Hit { marks: steps.into_iter().map(mark).collect(), at: None };
+            return Hit { marks: steps.into_iter().map(mark).collect(), ..Hit::default() };
         }
         match &mut self.watch {
             Some(watch) if self.studied.is_empty() => watch.lift(address, breakpoints, thread),

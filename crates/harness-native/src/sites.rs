@@ -44,7 +44,8 @@ impl Operation {
         match (side, self) {
             (Side::Before, Start) => Some(PointKind::Born),
             (Side::Before, Receive | Select | Lock | Touch) => Some(PointKind::Line),
-            (Side::After, Spawn | Send | Release | Sleep | Timer | Schedule) => Some(PointKind::Line),
+            (Side::After, Spawn | Send | Release | Timer | Schedule) => Some(PointKind::Line),
+            (Side::After, Sleep) => Some(PointKind::Timer),
             (Side::After, Receive | Select) => Some(PointKind::Wake),
             (Side::After, Clock) => Some(PointKind::Clock),
             _ => None,

@@ -6,6 +6,7 @@
 
 use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
+use std::time::{Duration, Instant};
 
 use harness_core::points::Mark;
 use harness_core::study::{Places, Study};
@@ -42,8 +43,8 @@ pub struct Watch {
 struct Passes {
     count: u32,
     strays: u32,
-    /// The tasks that are in the operation, with the place that each will report.
-    inside: HashMap<u64, Option<String>>,
+    /// The tasks that are in the operation, with the place that each will report and when it went in.
+    inside: HashMap<u64, (Option<String>, Instant)>,
 }
 
 /// What a stop at a breakpoint gave.
@@ -52,6 +53,8 @@ pub struct Hit {
     pub marks: Vec<Mark>,
     /// The instruction that the last of the marks stands for.
     pub at: Option<u64>,
+    /// How long the task was in the operation that it has just left.
+    pub waited: Duration,
 }
 
 impl Watch {
@@ -110,12 +113,13 @@ impl Watch {
             let passes = self.passes.entry(index).or_default();
             let reported = match side {
                 Side::After => {
-                    let Some(reported) = passes.inside.remove(&task) else {
+                    let Some((reported, since)) = passes.inside.remove(&task) else {
                         passes.strays += 1;
                         useful |= !passes.inside.is_empty() && (passes.strays < STRAYS || points == u32::MAX);
                         continue;
                     };
                     journal.leave(task, site);
+                    hit.waited = since.elapsed();
                     reported
                 }
                 Side::Before if passes.count >= stops => continue,
@@ -129,7 +133,7 @@ impl Watch {
                     let followed = story.is_some_and(|story| journal.enter(task, site, story, thread));
                     let reports_after = reported.is_some() && site.operation.point(Side::After).is_some();
                     if let Some(after) = site.after.filter(|_| followed || reports_after) {
-                        passes.inside.insert(task, reported.clone());
+                        passes.inside.insert(task, (reported.clone(), Instant::now()));
                         breakpoints.plant(thread.memory, [after]);
                     }
                     reported

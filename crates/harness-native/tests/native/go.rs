@@ -1,4 +1,4 @@
-use harness_core::points::PointKind::{Born, Clock, Line, Wake};
+use harness_core::points::PointKind::{Born, Clock, Line, Timer, Wake};
 use harness_core::points::{Mark, OWN};
 use harness_core::record::TestStatus;
 use harness_core::source::ActivityKind;
@@ -66,12 +66,14 @@ fn expect_hand_overs(fixture: &Fixture, flags: &str) {
     println!("flags: {flags}");
     let trace = points(fixture, flags, "TestHandovers", |study| study, None);
     assert_eq!(trace.marked(), [(test("", "TestHandovers"), TestStatus::Passed)], "{}", trace.console);
-    let lines = "add go done send close lock unlock receive select after once sleep cancel wait";
+    let lines = "add go done send close lock unlock receive select after once cancel wait";
     fixture.expect_points(&trace, Line, lines);
+    fixture.expect_points(&trace, Timer, "sleep");
     fixture.expect_points(&trace, Born, "go");
     fixture.expect_points(&trace, Wake, "receive select wait");
     fixture.expect_points(&trace, Clock, "now since");
     assert!(!trace.marks.contains(&fixture.point(Line, "never")));
+    assert!(trace.slept.iter().map(|time| time.as_millis() >= 2).eq([true]), "{:?}", trace.slept);
     fixture.expect_stack(trace.stack_at(&fixture.point(Line, "unlock")), &["unlock", "guarded", "go"]);
 }
 

@@ -1,4 +1,4 @@
-use harness_core::points::PointKind::{Clock, Line, Wake};
+use harness_core::points::PointKind::{Clock, Line, Timer, Wake};
 use harness_core::record::TestStatus;
 use harness_core::study::{Places, Study};
 
@@ -60,7 +60,8 @@ fn hand_overs_report_their_lines_and_a_thread_knows_who_started_it() {
     let study = study(&fixture.root, &[test("tests/hand-overs.rs", "hands_over")], Places::All);
     let trace = trace(&mut fixture.command("cargo test --test hand-overs"), Study { activities: true, ..study }, None);
     assert_eq!(trace.status, Some(0), "{}", trace.console);
-    fixture.expect_points(&trace, Line, "spawn send receive lock unlock sleep join");
+    fixture.expect_points(&trace, Line, "spawn send receive lock unlock join");
+    fixture.expect_points(&trace, Timer, "sleep");
     fixture.expect_points(&trace, Wake, "receive join");
     fixture.expect_points(&trace, Clock, "now");
     fixture.expect_stack(trace.stack_at(&fixture.point(Line, "lock")), &["lock", "guarded", "spawn"]);

@@ -6,8 +6,9 @@ use std::io::{Read, Seek};
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::Command;
+use std::time::Duration;
 
-use harness_core::points::Mark;
+use harness_core::points::{Mark, PointKind};
 use harness_core::record::TestId;
 use harness_core::source::{Activity, Frame};
 use harness_core::study::{Places, Study};
@@ -24,6 +25,8 @@ pub struct Trace {
     pub stacks: Vec<(Mark, Vec<Frame>)>,
     /// The stack at each SIGTRAP that was the program's own.
     pub own_traps: Vec<Vec<Frame>>,
+    /// The time waited before each timer point.
+    pub slept: Vec<Duration>,
     pub activities: Vec<Activity>,
     pub skipped: Vec<TestId>,
     pub traps: usize,
@@ -88,6 +91,8 @@ pub fn trace(command: &mut Command, study: Study, hold: Option<Hold>) -> Trace {
                 for point in marks.iter().filter(|mark| matches!(mark, Mark::Point(..))) {
                     trace.stacks.push((point.clone(), native.stack(pid, tid.as_raw())));
                 }
+                let timers = marks.iter().filter(|mark| matches!(mark, Mark::Point(PointKind::Timer, _)));
+                trace.slept.extend(timers.map(|_| native.waited(pid, tid.as_raw())));
                 trace.marks.extend(marks.iter().cloned());
                 match &hold {
                     Some((_, until)) if trace.marks.contains(until) => {

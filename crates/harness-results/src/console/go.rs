@@ -20,7 +20,6 @@ pub(super) const CUES: &[&str] = &["=== RUN ", "--- FAIL: ", "ok  \t", "?   \t",
 ///
 /// That goes in a copy of the file that `go env -w` writes. In the variable GOFLAGS it would hide the flags in that
 /// file, and break a Makefile that hands `$(GOFLAGS)` to `go build`.
-#[allow(dead_code)]
 pub(crate) fn variables(folder: &Path, env: &BTreeMap<OsString, OsString>) -> Vec<(OsString, OsString)> {
     let settings = || Some(Path::new(set_in(env, "XDG_CONFIG_HOME")?).join("go/env"));
     let at_home = || Some(Path::new(set_in(env, "HOME")?).join(".config/go/env"));
@@ -36,7 +35,7 @@ pub(crate) fn variables(folder: &Path, env: &BTreeMap<OsString, OsString>) -> Ve
 
 /// A GOFLAGS variable overrules that file. Newer versions of Go key their cache on GODEBUG, where an unknown setting
 /// does no harm, so what they store then is never read.
-pub(crate) fn defeat_cache(env: &BTreeMap<OsString, OsString>) -> (OsString, OsString) {
+fn defeat_cache(env: &BTreeMap<OsString, OsString>) -> (OsString, OsString) {
     let ours = format!("harnessattempt={}", UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos());
     let settings = Vec::from_iter(set_in(env, "GODEBUG").into_iter().chain([OsStr::new(&ours)]));
     ("GODEBUG".into(), settings.join(OsStr::new(",")))

@@ -41,3 +41,20 @@ fn a_filter_that_matches_nothing_is_no_pass() {
     assert_eq!(fixture.run("go test -run Missing ./green").expect(&[]).outcome, Outcome::NoTestRan);
     assert_eq!(fixture.run("go test -run Green ./green ./mixed").outcome, Outcome::Exited(0));
 }
+
+#[test]
+fn behind_a_script_results_are_neither_read_nor_written_and_the_users_flags_hold() {
+    let Some(fixture) = Fixture::new("go", "go version") else { return };
+    let settings = tempfile::NamedTempFile::new().unwrap();
+    // Go keys its cache on this limit, so nothing is stored under it yet.
+    let limit = format!("-timeout={}s", std::time::UNIX_EPOCH.elapsed().unwrap().as_micros() % 1_000_000_000 + 60);
+    std::fs::write(&settings, format!("GOFLAGS=-v {limit}")).unwrap();
+    let fixture = fixture.with("GOENV", settings.path().to_str().unwrap());
+    // The middle two run as the user would. The second of them is cached, which `tr` hides from the collector.
+    let plain = format!("env -u GODEBUG GOENV={} go test ./green", settings.path().display());
+    let script =
+        format!("go build $GOFLAGS errors && go test ./green && {plain} && {plain} | tr -d '\\t' && go test ./green");
+    let run = fixture.run(&script);
+    let verdicts = run.expect(&SUITE[6..]).console.lines().filter(|line| line.starts_with("ok "));
+    assert_eq!(Vec::from_iter(verdicts.map(|line| line.contains("(cached)"))), [false, false, true, false]);
+}
