@@ -120,6 +120,7 @@ impl<'a> Evidence<'a> {
         match (self.late_activity(), self.hold()) {
             (Some(activity), _) if activity.kind == ActivityKind::Spawn => self.hold().is_some_and(|hold| hold.own),
             (_, Some(hold)) if hold.kind == PointKind::Connection => false,
+            (_, Some(hold)) if !hold.stack.is_empty() => hold.own,
             (Some(activity), _) => is_own(activity),
             (None, hold) => hold.is_some_and(|hold| hold.own),
         }
@@ -177,7 +178,8 @@ impl<'a> Evidence<'a> {
     }
 
     fn server_not_ready(&self) -> Option<Diagnosis> {
-        let is_listening = self.hold().is_some_and(|hold| ["listen", "bind"].contains(&hold.place.as_str()));
+        let is_listening =
+            self.hold().is_some_and(|hold| matches!(hold.place.split(' ').next(), Some("listen" | "bind")));
         if !REFUSED.is_match(self.message()) && !is_listening {
             return None;
         }
@@ -216,6 +218,10 @@ impl<'a> Evidence<'a> {
             Some(wait) if !self.test_itself_is_late() => found(Pattern::SleepBeforeAssertion, self.line_in_test(wait)),
             _ => {
                 let sleep = self.insufficient_sleep().filter(|sleep| at_site(sleep).count() >= POLL_SLEEPS)?;
+                // What the poll itself starts is not what it waits for.
+                if self.late.is_some_and(|late| late.stack.contains(&sleep.stack[0])) {
+                    return None;
+                }
                 let usual = self.passing?.own().filter(|other| site(other) == site(sleep)).count();
                 (at_site(sleep).count() > usual)
                     .then(|| Diagnosis { pattern: Pattern::WaitRunsOut, wait: self.line_in_test(sleep) })
@@ -234,11 +240,11 @@ impl<'a> Evidence<'a> {
         let late = to_held_server.or(self.late_activity()).filter(|late| is_request(late))?;
         let passing = self.passing?;
         let usual_end = |activity| passing.all().find(|other| site(other) == site(activity)).map(end);
+        let late_usually_ms = usual_end(late)?;
         let overtaker = self.failing.all().find(|other| {
             let was_in_flight =
                 end(other) > late.start_ms && end(other) < end(late) && !other.lane.starts_with("server");
-            let usually_later = usual_end(other).zip(usual_end(late)).is_some_and(|(its, lates)| its > lates);
-            is_request(other) && was_in_flight && usually_later
+            is_request(other) && was_in_flight && usual_end(other).is_some_and(|its_ms| its_ms > late_usually_ms)
         })?;
         // A request that the test makes after a sleep has no reason to come second but that sleep.
         let after_sleep = self.insufficient_sleep().is_some_and(|sleep| end(sleep) <= overtaker.start_ms + SLACK_MS);
@@ -283,14 +289,23 @@ impl<'a> Evidence<'a> {
     }
 
     fn timer_overtakes(&self) -> Option<Diagnosis> {
-        let hold = self.hold().filter(|_| self.test_itself_is_late())?;
-        let due_ms = |timer: &Activity| timer.start_ms + timer.limit_ms.unwrap_or(f64::INFINITY);
-        let timers = self.failing.all().filter(|timer| !is_own(timer) && ran_out(timer));
-        let timer =
-            least_by(timers.filter(|timer| (hold.start_ms..=release(hold)).contains(&due_ms(timer))), |timer| {
-                due_ms(timer)
-            })?;
+        let (first, last) = (self.failing.holds.first()?, self.failing.holds.last()?);
+        let due_ms = |timer: &&Activity| timer.start_ms + timer.limit_ms.unwrap_or(f64::INFINITY);
+        let timers = self.failing.all().filter(|timer| !is_own(timer) && ran_out(timer) && self.test_itself_is_late());
+        let timer = least_by(timers.filter(|timer| (first.start_ms..=release(last)).contains(&due_ms(timer))), due_ms)?;
         found(Pattern::TimerOvertakes, self.project.line_of_call(&timer.stack))
+    }
+
+    /// Whether the test had ended, or gone past its assertion, by the end of the hold.
+    fn fails_during(&self, hold: &Lateness) -> bool {
+        let Some(fails) = self.fails else { return false };
+        let is_past = |activity: &Activity| {
+            let lines = activity.stack.iter().filter(|frame| frame.file == fails.file).map(|frame| frame.line);
+            lines.min_by_key(|line| line.abs_diff(fails.line)).is_some_and(|nearest| nearest > fails.line)
+        };
+        let mut during =
+            self.failing.own().filter(|activity| (hold.start_ms..release(hold)).contains(&activity.start_ms));
+        self.failing.end_ms <= release(hold) + SLACK_MS || during.any(is_past)
     }
 
     fn unordered(&self) -> Option<Diagnosis> {
@@ -302,7 +317,7 @@ impl<'a> Evidence<'a> {
         let ahead = if self.test_itself_is_late() {
             let mut others = self.failing.all().filter(|activity| !is_own(activity));
             others.find(during).and_then(|activity| self.project.line_of_call(&activity.stack))
-        } else if self.failing.end_ms <= release(hold) + SLACK_MS && self.fails.is_some() {
+        } else if self.fails_during(hold) {
             self.fails.cloned()
         } else {
             let ahead =

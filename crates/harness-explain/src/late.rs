@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use harness_core::points::PointKind;
-use harness_core::source::{Activity, ActivityKind, Frame, Lateness};
+use harness_core::source::{Activity, ActivityKind, Frame, Lateness, SourceLine};
 
 use crate::message::pattern;
 use crate::project::Project;
@@ -13,7 +13,7 @@ pattern!(EVENT_LOOP_SOURCE, r"\.[cm]?[jt]sx?$|\.(vue|svelte)$");
 
 /// What an event loop finishes within this time of its release is taken to have waited for it.
 const CATCH_UP_MS: f64 = 50.0;
-/// Holds past these repeat the same places.
+/// Of more holds than these, an even sample is read.
 const HOLDS_READ: usize = 200;
 /// Without holds, a line is named only if it took this share of the time that the test lost.
 const SHARE_OF_LOSS: f64 = 0.3;
@@ -24,23 +24,39 @@ pub(crate) struct Late<'a> {
     pub hold: Option<&'a Lateness>,
 }
 
-pub(crate) fn find<'a>(failing: &Timeline<'a>, passing: Option<&Timeline>, project: &Project) -> Option<Late<'a>> {
+pub(crate) fn find<'a>(
+    failing: &Timeline<'a>,
+    passing: Option<&Timeline>,
+    fails: Option<&SourceLine>,
+    project: &Project,
+) -> Option<Late<'a>> {
     if failing.holds.is_empty() {
         return most_slowed(failing, passing?);
     }
-    // The last holds are nearest to the failure.
-    let recent = &failing.holds[failing.holds.len().saturating_sub(HOLDS_READ)..];
-    let mut each: Vec<Late> = recent.iter().filter_map(|hold| held(hold, failing, project)).collect();
+    let step = failing.holds.len().div_ceil(HOLDS_READ);
+    let mut each: Vec<Late> =
+        failing.holds.iter().step_by(step).filter_map(|hold| held(hold, failing, project)).collect();
+    // What is held at the failing line may be only the printing of the failure, and the rest its teardown.
+    let is_failing = |late: &Late| {
+        let at = &late.stack[0];
+        late.hold.is_some_and(|hold| hold.own)
+            && fails.is_some_and(|fails| (&fails.file, fails.line) == (&at.file, at.line))
+    };
+    if let Some(at @ 1..) = each.iter().position(is_failing) {
+        each.truncate(at);
+    }
     let mut held_ms: HashMap<Frame, f64> = HashMap::new();
     for late in &each {
         *held_ms.entry(late.stack[0].clone()).or_default() += late.hold.map_or(0.0, |hold| hold.length_ms);
     }
-    each.reverse();
+    // Of lines that were held equally long, the first: a delay after the last of two clock readings changes nothing.
     least_by(each.into_iter(), |late| -held_ms[&late.stack[0]].round())
 }
 
 fn held<'a>(hold: &'a Lateness, failing: &Timeline<'a>, project: &Project) -> Option<Late<'a>> {
     let activity = stretched(hold, failing).or_else(|| request_to(hold, failing));
+    // A held thread's own stack is the better evidence: goroutines and tasks move from thread to thread.
+    let activity = activity.filter(|activity| hold.stack.first().is_none_or(|top| *top == activity.stack[0]));
     let stack = match (&hold.stack[..], line_point(hold, project), activity) {
         ([_, ..], ..) => hold.stack.clone(),
         (_, Some(at), Some(activity)) if (&activity.stack[0].file, activity.stack[0].line) == (&at.file, at.line) => {
@@ -90,7 +106,9 @@ fn stretched<'a>(hold: &Lateness, failing: &Timeline<'a>) -> Option<&'a Activity
     }
     match on_thread().next() {
         Some(first) if first.start_ms >= release(hold) - SLACK_MS => starter(hold, failing).or(Some(first)),
-        Some(first) if runs_on_event_loop(first) => overdue(hold, on_thread().filter(spans)),
+        Some(first) if runs_on_event_loop(first) || first.stack[0].file.ends_with(".go") => {
+            overdue(hold, on_thread().filter(spans))
+        }
         Some(_) => on_thread().rfind(spans),
         // A pool's thread works on what another has started.
         None => {
@@ -109,7 +127,7 @@ pub(crate) fn request_to<'a>(hold: &Lateness, failing: &Timeline<'a>) -> Option<
     least_by(failing.all().filter(is_request).filter(waited).filter(|_| !hold.own), |activity| end(activity))
 }
 
-/// What a held event loop would have finished during the hold.
+/// What a held thread that runs many tasks would have finished during the hold.
 fn overdue<'a>(hold: &Lateness, spanning: impl Iterator<Item = &'a Activity>) -> Option<&'a Activity> {
     let was_due = |activity: &&Activity| match (activity.kind, activity.limit_ms) {
         (ActivityKind::Sleep | ActivityKind::Wait, Some(limit_ms)) => activity.start_ms + limit_ms <= release(hold),

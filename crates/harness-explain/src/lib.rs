@@ -76,7 +76,7 @@ pub fn explain(case: &Case) -> Explanation {
     let failing = Timeline::new(case.failing, case.earlier_test);
     let passing = case.passing.map(|replay| Timeline::new(replay, case.earlier_test));
     let fails = case.message.and_then(|message| failure::place(message, &project));
-    let late = late::find(&failing, passing.as_ref(), &project);
+    let late = late::find(&failing, passing.as_ref(), fails.as_ref(), &project);
     let evidence = Evidence {
         case,
         project: &project,

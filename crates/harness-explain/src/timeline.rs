@@ -10,7 +10,7 @@ use crate::Replay;
 pub(crate) const SLACK_MS: f64 = 1.0;
 
 pub(crate) struct Timeline<'a> {
-    /// In order of their starts.
+    /// In order of their starts, as are the holds.
     pub activities: Vec<&'a Activity>,
     pub holds: Vec<&'a Lateness>,
     pub begin_ms: f64,
@@ -19,7 +19,8 @@ pub(crate) struct Timeline<'a> {
 
 impl<'a> Timeline<'a> {
     pub fn new(replay: &'a Replay, earlier_test: Option<&TestId>) -> Self {
-        let holds: Vec<_> = replay.lateness.iter().filter(|hold| hold.start_ms <= replay.end_ms).collect();
+        let mut holds: Vec<_> = replay.lateness.iter().filter(|hold| hold.start_ms <= replay.end_ms).collect();
+        holds.sort_by(|one, other| one.start_ms.total_cmp(&other.start_ms));
         let from_ms = holds.iter().map(|hold| hold.start_ms).fold(replay.begin_ms, f64::min);
         let matters = |activity: &&Activity| {
             let is_earlier = earlier_test.is_some() && activity.test.as_ref() == earlier_test;

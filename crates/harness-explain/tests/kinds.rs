@@ -161,9 +161,16 @@ fn two_responses_that_swap_are_both_named() {
 fn two_clock_readings_are_named_by_their_mapped_lines_and_not_by_the_points_place() {
     let readings = vec![
         activity(Clock, OWN, (0.0, Some(3.1)), &["orders.test.ts:4"]),
-        activity(Clock, OWN, (3.2, Some(3.2)), &["orders.ts:3", "orders.test.ts:6"]),
+        activity(Clock, OWN, (3.2, Some(6.3)), &["orders.ts:3", "orders.test.ts:6"]),
     ];
-    let failing = replay(readings, vec![hold(PointKind::Clock, 1, "orders.test.ts:1", 0.05, 3.0)], 4.0);
+    let failing = replay(
+        readings,
+        vec![
+            hold(PointKind::Clock, 1, "orders.ts:1", 3.25, 3.0),
+            hold(PointKind::Clock, 1, "orders.test.ts:1", 0.05, 3.0),
+        ],
+        7.0,
+    );
     assert_names(&explained(TS, 6, &failing, None), FaultKind::TwoClockReadings, "orders.test.ts:4", "orders.ts:3");
 }
 
@@ -225,4 +232,14 @@ fn a_timer_that_was_not_due_is_not_blamed_for_a_held_event_loop() {
     let explanation = explained(TS, 6, &replay(vec![idle], vec![hold(PointKind::Poll, 1, "", 5.0, 30.0)], 40.0), None);
     assert_eq!(explanation.late, None);
     assert!(explanation.missing[0].starts_with("what was late: "), "{explanation:?}");
+}
+
+#[test]
+fn a_late_test_is_overtaken_by_a_timer_and_holds_on_printing_the_failure_do_not_count() {
+    let timer = Activity { tid: 2, ..limited(20.0, activity(Sleep, "worker", (1.0, Some(21.0)), &["orders.py:1"])) };
+    let at = |line, start_ms| hold(PointKind::Line, 1, &format!("{PY}:{line}"), start_ms, 25.0);
+    let failing = replay(vec![timer], vec![at(1, 2.0), at(4, 30.0), at(4, 60.0)], 90.0);
+    let explanation = explained(PY, 4, &failing, None);
+    assert_names(&explanation, FaultKind::Unordered, "test_orders.py:1", "orders.py:1");
+    assert!(explanation.advice.contains("before a timer fires"), "{}", explanation.advice);
 }

@@ -79,7 +79,7 @@ function recorder(stacks, { helperVariable, runsTests }) {
   const origins = new WeakMap();
   /** @type {WeakMap<object, number>} The activity that each resource's next callback ends. */
   const pending = new WeakMap();
-  /** @type {Map<number, { timer: any, again: () => void }>} By async id. */
+  /** @type {Map<number, { timer: any, dueMs: number, again: () => void }>} By async id. */
   const timers = new Map();
   /** @type {{ file: string, name: string } | null | undefined} `null` in a program that marks no tests. */
   let test;
@@ -199,8 +199,10 @@ function recorder(stacks, { helperVariable, runsTests }) {
     const own = polls || isAsked ? runsTests && frames.every(inTests) : sleeps && isAwaitedByTest(call, timer);
     origins.set(timer, { frames, foreign: !own });
     const lane = own ? OWN : runsTests ? 'timers' : thread;
-    const again = () => endWith(timer, start(call, polls ? 'wait' : 'sleep', lane, limit));
-    timers.set(asyncId, { timer, again });
+    function again() {
+      timers.set(asyncId, { timer, again, dueMs: now() + limit.limit_ms });
+      endWith(timer, start(call, polls ? 'wait' : 'sleep', lane, limit));
+    }
     again();
   }
 
@@ -257,8 +259,8 @@ function recorder(stacks, { helperVariable, runsTests }) {
     destroy: guarded((asyncId) => {
       const entry = timers.get(asyncId);
       timers.delete(asyncId);
-      // A timer that is cleared was a time limit on something else.
-      if (entry) settle(entry.timer, { kind: 'wait' });
+      // A timer that is cleared was a time limit on something else. However late, it must not seem to have run out.
+      if (entry) settle(entry.timer, { kind: 'wait', ...(now() + 1 >= entry.dueMs && { limit_ms: null }) });
     }),
   });
 

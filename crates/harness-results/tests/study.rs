@@ -125,7 +125,7 @@ fn activities_name_typescript_lines_across_await_and_callbacks() {
     let other = run.activity(ActivityKind::Sleep, "src/orders.ts", "sets a timer of its own");
     assert!(other.lane != OWN && other.end_ms.is_none(), "{other:?}");
     assert_eq!(run.activity(ActivityKind::Wait, "orders.test.ts", "polls").lane, OWN);
-    let is_bare_await = |each: &&Activity| each.kind == ActivityKind::Wait && each.limit_ms.is_none();
+    let is_bare_await = |each: &&Activity| each.kind == ActivityKind::Wait && each.limit_ms.or(each.end_ms).is_none();
     let unanswered: Vec<_> =
         run.activities.iter().filter(is_bare_await).map(|each| places_of(each).remove(0)).collect();
     assert_eq!(unanswered, [place("orders.test.ts", "is never answered")]);
