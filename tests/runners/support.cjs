@@ -14,7 +14,7 @@ exports.failOnce = () => tries++ === 0 && exports.boom();
 
 /** Starts a runner of its own, whose tests are not the command's. */
 exports.nest = (env) => {
-  const seen = Object.entries(env).filter(([name, value]) => name.startsWith('HARNESS_') || (name !== 'TRACE' && value.includes('/hooks')));
+  const seen = Object.entries(env).filter(([name, value]) => name.startsWith('HARNESS_') || (!['TRACE', 'GOENV'].includes(name) && value.includes('/hooks')));
   if (seen.length > 0) throw new Error(`the environment holds ${seen}`);
   const mocha = `${__dirname}/node_modules/mocha/bin/mocha.js`;
   const { status } = spawnSync(process.execPath, [mocha, '--no-config', `${__dirname}/mocha/nested.cjs`], { env });

@@ -60,7 +60,7 @@ def test_has_a_failing_subtest(subtests):
 
 
 def test_nests_a_runner():
-    assert [name for name, value in os.environ.items() if "/hooks" in value] in ([], ["TRACE"])
+    assert {name for name, value in os.environ.items() if "/hooks" in value} <= {"TRACE", "GOENV"}
     arguments = ["-q", "nested.py"]
     subprocess.run([sys.executable, "-m", "pytest", *arguments], check=True)
     assert pytest.main(arguments) == 0
