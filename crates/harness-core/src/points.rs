@@ -148,7 +148,8 @@ impl Hold {
             // A connection and a source line must be asked for by name.
             (None, Some(wanted)) => kind != PointKind::Connection && (wanted != ANY || source_line(place).is_none()),
         };
-        let is_line = matches!(kind, PointKind::Born | PointKind::Wake) && source_line(place).is_some();
+        let is_line =
+            matches!(kind, PointKind::Born | PointKind::Wake | PointKind::Timer) && source_line(place).is_some();
         is_wanted_kind
             && (self.place.is_some() || !is_line)
             && self.place.as_deref().is_none_or(|wanted| wanted == ANY || wanted == place)
@@ -210,7 +211,7 @@ pub struct Point {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ThreadPoints {
     pub process: String,
-    /// [`ANY`] for all the threads of a Go program, whose goroutines move between them.
+    /// A Go program has two: [`OWN`] for the test's goroutine, and [`OTHERS`] for the rest.
     pub thread: String,
     /// As its runtime or the kernel names it.
     pub name: String,

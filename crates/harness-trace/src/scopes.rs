@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
-use harness_core::points::{ANY, Census, Hold, OWN, Occurrences, Point, PointKind, Relation, ThreadPoints};
+use harness_core::points::{Census, Hold, OTHERS, OWN, Occurrences, Point, PointKind, Relation, ThreadPoints};
 use harness_core::record::TestId;
 use libc::pid_t;
 
@@ -38,6 +38,16 @@ pub struct Identity {
     pub tid: pid_t,
     /// 0 for the main thread.
     pub ordinal: u32,
+}
+
+/// On whose behalf a thread passes a point.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Task {
+    Thread,
+    TestGoroutine,
+    Goroutine,
+    /// Go's runtime sleeps, polls and wakes its threads in every test alike, so a census leaves that out.
+    Scheduler,
 }
 
 /// A hold that applies at a point.
@@ -250,6 +260,7 @@ impl Scopes {
     pub fn pass(
         &mut self,
         who: Identity,
+        task: Task,
         kind: PointKind,
         place: &str,
         waited: Duration,
@@ -257,11 +268,11 @@ impl Scopes {
     ) -> Option<Due> {
         let mut chosen = None;
         for at in 0..self.open.len() {
-            let Some(index) = self.member(at, who) else { continue };
+            let Some(index) = self.member(at, who, task) else { continue };
             let scope = &mut self.open[at];
             let runner = scope.runner();
             let Member { seen, by_place, holds, in_census, .. } = &mut scope.members[index];
-            if seen.points.len() < POINTS_KEPT && *in_census {
+            if task != Task::Scheduler && seen.points.len() < POINTS_KEPT && *in_census {
                 let here = by_place.entry((kind, place.to_owned())).and_modify(|count| *count += 1).or_insert(1);
                 let (at_ms, waited_ms) = (ms(now - scope.began) as f32, ms(waited) as f32);
                 let point = || Point { kind, place: place.to_owned(), at_ms, waited_ms };
@@ -277,13 +288,22 @@ impl Scopes {
         chosen
     }
 
-    fn member(&mut self, at: usize, who: Identity) -> Option<usize> {
-        let multiplexes = self.multiplexes(who.pid);
-        let key = if multiplexes { who.pid } else { who.tid };
+    fn member(&mut self, at: usize, who: Identity, task: Task) -> Option<usize> {
+        let multiplexes = task != Task::Thread;
+        // A Go process has two members: the test's goroutine, and all the others.
+        let is_test = task == Task::TestGoroutine && self.open[at].runner() == who.pid;
+        let key = if is_test {
+            -who.pid
+        } else if multiplexes {
+            who.pid
+        } else {
+            who.tid
+        };
         if let Some(known) = self.open[at].index.get(&key) {
             return Some(*known);
         }
-        let (relation, lineage) = (self.relation(at, who)?, self.lineage(who.pid).collect());
+        let relation = if is_test { Relation::Own } else { self.relation(at, who)? };
+        let lineage = self.lineage(who.pid).collect();
         let (scope, known) = (&mut self.open[at], self.processes.get(&who.pid)?);
         let process = scope.processes.entry(who.pid).or_insert_with(|| {
             if scope.owner.is_some_and(|owner| owner.pid == who.pid) {
@@ -296,8 +316,8 @@ impl Scopes {
         });
         let before = scope.threads_before.get(&who.pid).copied().unwrap_or(0);
         let thread = match who.ordinal {
-            _ if multiplexes => ANY.to_owned(),
             _ if relation == Relation::Own => OWN.to_owned(),
+            _ if multiplexes => OTHERS.to_owned(),
             0 => "main".to_owned(),
             ordinal if scope.test.is_some() && ordinal > before => format!("new {}", ordinal - before),
             ordinal => format!("thread {ordinal}"),
@@ -305,7 +325,8 @@ impl Scopes {
         let names = [process.clone(), process.replacen(&known.label, &known.label_from_cwd, 1)];
         let is_named = |index: &usize| {
             let hold = &self.holds[*index];
-            names.iter().any(|name| hold.names(name, if multiplexes { &hold.thread } else { &thread }))
+            let is_any_thread = multiplexes && ![OWN, OTHERS].contains(&hold.thread.as_str());
+            names.iter().any(|name| hold.names(name, if is_any_thread { &hold.thread } else { &thread }))
         };
         let holds = scope.holds.iter().map(|(index, _)| *index).filter(is_named).collect();
         let name = self.thread_names.get(&who.tid).cloned().unwrap_or_else(|| kernel_name(who));

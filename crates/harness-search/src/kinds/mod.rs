@@ -153,11 +153,14 @@ impl Target {
             let places = std::collections::BTreeSet::from_iter(thread.points.iter().map(|point| point.place.clone()));
             (program, thread.relation, places)
         };
+        // A test that does nothing but sleep at its own lines has no rival in sight.
+        let mut all = self.census.threads.iter().flat_map(|thread| &thread.points);
+        let only_sleeps = all.all(|point| point.kind == PointKind::Timer && point.is_source_line());
         let mut earlier = Vec::new();
         let weigh = |thread| {
             earlier.push(habits(thread));
             let alike = earlier.iter().filter(|other| Some(*other) == earlier.last()).count();
-            let is_involved = thread.relation == Relation::Own
+            let is_involved = (thread.relation == Relation::Own && !only_sleeps)
                 || (thread.relation == Relation::Family && thread.points.iter().any(does_work));
             (thread, if is_involved { 1.0 } else { priors::BYSTANDER } / alike as f64)
         };

@@ -27,7 +27,7 @@ impl DelayKind for SinglePlaces {
                     if kind == PointKind::Call && points[0].is_file_operation() { chance / 2.0 } else { chance };
                 let first = target.hold_at(thread, points[0]);
                 let always = (points.len() > 1).then(|| target.spread(Hold { from: 1, to: None, ..first.clone() }));
-                candidates.extend(always.flatten().map(|hold| Candidate::new(hold, chance / 2.0)));
+                candidates.extend(always.flatten().map(|hold| Candidate::new(hold, chance)));
                 candidates.push(Candidate::new(first, chance));
                 // The later passes of a loop are ever more alike.
                 let later = points.iter().enumerate().skip(1).filter(|(at, _)| *at < 8 || at + 1 == points.len());

@@ -8,7 +8,7 @@ use harness_core::source::Lateness;
 use harness_host::clock::monotonic;
 
 use super::{Answer, Event, Tracer};
-use crate::scopes::{Identity, STOP_COST, ms};
+use crate::scopes::{Identity, STOP_COST, Task, ms};
 
 /// The cost of stops is booked against the bound in lots of this size.
 const BOOKING: Duration = Duration::from_millis(10);
@@ -44,14 +44,21 @@ impl Tracer {
     /// Counts the point. If a hold applies and the bound has room, books and reports it, and returns when it ends.
     pub(super) fn delay_at(&mut self, who: Identity, passage: Passage) -> Option<Duration> {
         let (Passage { kind, place, touches, waited }, now) = (passage, monotonic());
-        let due = self.scopes.pass(who, kind, &place, waited, now)?;
+        let is_plumbing = touches.is_none() && !place.contains(':') && !place.ends_with(" socket");
+        let task = match self.native.multiplexes(who.pid) {
+            false => Task::Thread,
+            true if is_plumbing && ![PointKind::Connection, PointKind::Fsync].contains(&kind) => Task::Scheduler,
+            true if self.native.lane(who.pid, who.tid).is_some_and(|lane| lane == OWN) => Task::TestGoroutine,
+            true => Task::Goroutine,
+        };
+        let due = self.scopes.pass(who, task, kind, &place, waited, now)?;
         let Some(length) = self.budgets.take(due.runner, now, due.wanted) else {
             tracing::debug!(who.tid, place, "the realism bound has no room for a hold");
             return None;
         };
         tracing::debug!(who.tid, ?kind, place, ?length, "hold");
         let stack = if self.plan.study.activities { self.native.stack(who.pid, who.tid) } else { Vec::new() };
-        let own = due.own || self.native.lane(who.pid, who.tid).is_some_and(|lane| lane == OWN);
+        let own = due.own || task == Task::TestGoroutine;
         let (Identity { pid, tid, .. }, length_ms) = (who, ms(length));
         self.events.push_back(Event::Held(
             Delay {

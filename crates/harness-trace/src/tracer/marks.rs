@@ -2,8 +2,9 @@
 
 use std::fs::File;
 use std::io::Write;
+use std::time::Duration;
 
-use harness_core::points::Mark;
+use harness_core::points::{Mark, PointKind};
 use harness_core::record::TestId;
 use harness_host::clock::monotonic;
 
@@ -71,7 +72,11 @@ impl Tracer {
             }
             Mark::End(test) => self.scopes.end(&test, false, now),
             Mark::Failed(test) => self.scopes.end(&test, true, now),
-            Mark::Point(kind, place) => return self.at_point(who, Passage::new(kind, place)),
+            Mark::Point(kind, place) => {
+                let has_waited = matches!(kind, PointKind::Timer | PointKind::Wake);
+                let waited = if has_waited { self.native.waited(who.pid, who.tid) } else { Duration::ZERO };
+                return self.at_point(who, Passage { waited, ..Passage::new(kind, place) });
+            }
             Mark::ThreadName(name) => {
                 self.scopes.name_thread(who.tid, name);
                 Vec::new()
