@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use harness_core::profile::Profile;
 use harness_core::record::TestId;
 use harness_core::stats::Tally;
-use harness_core::study::{Focus, Tracing};
+use harness_core::study::{Focus, Places, Tracing};
 
 use crate::observation::Observation;
 use crate::trial::{Attempts, Trial};
@@ -71,11 +71,13 @@ pub fn baseline<A: Attempts>(
     }
     let is_narrowed =
         !again.focus.files.is_empty() && first.tests.keys().any(|test| !again.focus.files.contains(&test.file));
-    for is_traced in [false, true].into_iter().cycle().take(2 * PAIRS_TO_BLAME_TRACING - 1) {
+    // Reporting every source line costs time that no replay pays, so the traced attempts here go without.
+    let watched = trial.tracing.clone().map(|it| Tracing { places: Places::Only(Vec::new()), activities: false, ..it });
+    for is_traced in [true, false].into_iter().cycle().take(2 * PAIRS_TO_BLAME_TRACING) {
         if suspects.is_empty() {
             break;
         }
-        again.tracing = trial.tracing.clone().filter(|_| is_traced);
+        again.tracing = watched.clone().filter(|_| is_traced);
         let observation = attempts.make(&again, LABEL)?.unwrap_or_default();
         // A pass among fewer files says nothing of a test that another file breaks.
         baseline.count(&observation, |test| !is_narrowed || observation.failed(test) == Some(true));

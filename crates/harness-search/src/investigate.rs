@@ -3,6 +3,7 @@
 use std::cell::Cell;
 use std::rc::Rc;
 
+use harness_core::points::PointKind;
 use harness_core::stats::Tally;
 
 use crate::comparison::Comparison;
@@ -15,7 +16,13 @@ use crate::shrink::Shrinker;
 const FAILURES_NEEDED: (u32, u32, f64) = (4, 10, 1000.0);
 /// A hunt that stops at its first finding spends at most about this long on narrowing a delay to one point.
 const NARROWING_MS: f64 = 1500.0;
+/// Saving attempts that are shorter than this is not worth any risk to the comparison.
+const CHEAP_ATTEMPT_MS: f64 = 120.0;
 const LONGEST_COMPARISON: u32 = 60;
+/// Runs of the test in one warm runner, which are enough to settle a comparison in which the delay always works.
+const SERIES: usize = 8;
+/// Recording source lines slows a test by some milliseconds, which could break one that breaks under less than this.
+const UPSET_BY_RECORDING_MS: f64 = 30.0;
 
 pub struct Lead {
     pub recipe: Recipe,
@@ -28,6 +35,8 @@ pub struct Lead {
     pub narrowest: Extent,
     pub faithful: Extent,
     pub attempt_ms: f64,
+    /// What an attempt costs beside the test, if repeating the test in its warm runner can save that.
+    pub overhead_ms: Option<f64>,
     /// The passes after which the recipe is given up. It grows with each lead that came to nothing.
     pub patience: u32,
     /// Stop once the failure is confirmed.
@@ -38,44 +47,19 @@ pub struct Lead {
     pub comparisons: Rc<Cell<u32>>,
 }
 
-pub async fn investigate(replayer: Replayer, lead: Lead) -> End {
-    let mut shrinker =
-        Shrinker::new(&replayer, lead.recipe.clone(), lead.run.clone(), lead.extent.clone(), lead.bound_ms);
-    let mut with = Tally::default();
-    if lead.is_doubtful || lead.narrowest != lead.extent || lead.patience > 1 {
-        let mut extents = vec![&lead.narrowest, &lead.faithful, &lead.extent];
-        extents.retain(|extent| **extent <= lead.extent || **extent == lead.narrowest);
-        extents.dedup();
-        if !comes_again(&mut shrinker, &extents, &lead).await {
-            return End::Unconfirmed(Tally { failures: 0, attempts: extents.len() as u32 });
-        }
-        with.add(true);
+impl Lead {
+    fn begin_comparison(&self, with: Tally) -> (Comparison, fastrand::Rng) {
+        let place = self.comparisons.get() + 1;
+        self.comparisons.set(place);
+        (Comparison::new(place, with), fastrand::Rng::with_seed(self.seed.wrapping_add(place.into())))
     }
+}
 
-    let (broad, steps) = (shrinker.recipe.clone(), (lead.run.lateness.len() as f64).log2().ceil());
-    if !lead.first || lead.attempt_ms * steps <= NARROWING_MS {
-        shrinker.drop_parts().await;
-        shrinker.narrow().await;
-    }
-    let mut confirmed =
-        confirm(&replayer, &lead, &shrinker, if shrinker.recipe == broad { with } else { Tally::default() }).await;
-    if shrinker.recipe != broad && !confirmed.as_ref().is_ok_and(Cause::is_dependable) {
-        // One point may break the test only now and then, where all of them do so every time.
-        (shrinker.recipe, shrinker.run) = (broad, lead.run.clone());
-        confirmed = confirm(&replayer, &lead, &shrinker, with).await.or_else(|tally| confirmed.map_err(|_| tally));
-    }
-    let is_faithful = async |cause: &Cause| {
-        cause.extent >= lead.faithful || replayer.ask(Request::replay(&cause.recipe, &lead.faithful)).await.failed
+pub async fn investigate(replayer: Replayer, lead: Lead) -> End {
+    let confirmed = match confirm_warm(&replayer, &lead).await {
+        Some(cause) => Ok(cause),
+        None => confirm_fresh(&replayer, &lead).await,
     };
-    let needs_more_tests = match &confirmed {
-        Ok(cause) => (lead.extent < lead.faithful || cause.recipe != lead.recipe) && !is_faithful(cause).await,
-        // The test may not pass without the others.
-        Err(with) => shrinker.extent < lead.extent && with.rate() > 0.5,
-    };
-    if needs_more_tests {
-        shrinker.extent = lead.faithful.clone().max(lead.extent.clone());
-        confirmed = confirm(&replayer, &lead, &shrinker, Tally::default()).await;
-    }
     let mut cause = match confirmed {
         Ok(cause) => cause,
         Err(with) => return End::Unconfirmed(with),
@@ -93,12 +77,89 @@ pub async fn investigate(replayer: Replayer, lead: Lead) -> End {
             cause.extent.clone(),
             lead.bound_ms,
         );
+        shrinker.narrow().await;
         shrinker.shorten().await;
         shrinker.ease().await;
         (cause.mildest, cause.mildest_run, cause.shrunk) = (shrinker.recipe, shrinker.run, true);
         replayer.publish(&cause);
     }
     End::Confirmed
+}
+
+/// Makes the comparison in a warm runner, where that saves time, and ends with fresh processes. `None` unless every
+/// run goes as a sure cause would have it.
+async fn confirm_warm(replayer: &Replayer, lead: &Lead) -> Option<Cause> {
+    let overhead_ms = lead.overhead_ms?;
+    let run_ms = lead.attempt_ms - overhead_ms + lead.run.lateness.iter().map(|late| late.length_ms).sum::<f64>();
+    (lead.patience == 1 && lead.attempt_ms > CHEAP_ATTEMPT_MS && run_ms < 2.0 * overhead_ms).then_some(())?;
+    let (mut comparison, mut random) = lead.begin_comparison(Tally::default());
+    let alone = Extent::With(Vec::new());
+    while !comparison.is_significant() || comparison.with.failures < FAILURES_NEEDED.0 - 1 {
+        let series: Vec<bool> = (0..SERIES).map(|_| comparison.next_is_replay(&mut random)).collect();
+        let reply = replayer.ask(Request { series: series.clone(), ..Request::replay(&lead.recipe, &alone) }).await;
+        // A lone hold in the first run would be taken for one that applies to all.
+        if reply.series != series && (series[1..].contains(&true) || reply.series.len() < SERIES) {
+            return None;
+        }
+        series.iter().zip(reply.series).for_each(|(is_replay, failed)| comparison.add(*is_replay, failed));
+        (comparison.with.attempts + comparison.without.attempts < LONGEST_COMPARISON).then_some(())?;
+    }
+    let mut cause = Cause::suspected(lead.recipe.clone(), lead.faithful.clone(), lead.run.clone());
+    for (extent, activities) in [(&lead.faithful, false), (&lead.narrowest, true)] {
+        let reply = replayer.ask(Request { activities, ..Request::replay(&lead.recipe, extent) }).await;
+        match (activities, reply.failed) {
+            (false, false) => return None,
+            (false, true) => cause.mildest_run = reply.run,
+            (true, true) => (cause.extent, cause.failing) = (extent.clone(), Some(reply.run)),
+            (true, false) => continue,
+        }
+        comparison.count(true, true);
+        (cause.with, cause.without) = (comparison.with, comparison.without);
+        replayer.publish(&cause);
+    }
+    Some(cause)
+}
+
+/// The error is the replays' tally.
+async fn confirm_fresh(replayer: &Replayer, lead: &Lead) -> Result<Cause, Tally> {
+    let mut shrinker =
+        Shrinker::new(replayer, lead.recipe.clone(), lead.run.clone(), lead.extent.clone(), lead.bound_ms);
+    let mut with = Tally::default();
+    if lead.is_doubtful || lead.narrowest != lead.extent || lead.patience > 1 {
+        let mut extents = vec![&lead.narrowest, &lead.faithful, &lead.extent];
+        extents.retain(|extent| **extent <= lead.extent || **extent == lead.narrowest);
+        extents.dedup();
+        if !comes_again(&mut shrinker, &extents, lead).await {
+            return Err(Tally { failures: 0, attempts: extents.len() as u32 });
+        }
+        with.add(true);
+    }
+
+    let (broad, steps) = (shrinker.recipe.clone(), (lead.run.lateness.len() as f64).log2().ceil());
+    if !lead.first || lead.attempt_ms * steps <= NARROWING_MS {
+        shrinker.drop_parts().await;
+        shrinker.narrow().await;
+    }
+    let mut confirmed =
+        confirm(replayer, lead, &shrinker, if shrinker.recipe == broad { with } else { Tally::default() }).await;
+    if shrinker.recipe != broad && !confirmed.as_ref().is_ok_and(Cause::is_dependable) {
+        // One point may break the test only now and then, where all of them do so every time.
+        (shrinker.recipe, shrinker.run) = (broad, lead.run.clone());
+        confirmed = confirm(replayer, lead, &shrinker, with).await.or_else(|tally| confirmed.map_err(|_| tally));
+    }
+    let is_faithful = async |cause: &Cause| {
+        cause.extent >= lead.faithful || replayer.ask(Request::replay(&cause.recipe, &lead.faithful)).await.failed
+    };
+    let needs_more_tests = match &confirmed {
+        Ok(cause) => (lead.extent < lead.faithful || cause.recipe != lead.recipe) && !is_faithful(cause).await,
+        // The test may not pass without the others.
+        Err(with) => shrinker.extent < lead.extent && with.rate() > 0.5,
+    };
+    if needs_more_tests {
+        shrinker.extent = lead.faithful.clone().max(lead.extent.clone());
+        confirmed = confirm(replayer, lead, &shrinker, Tally::default()).await;
+    }
+    confirmed
 }
 
 /// Leaves the shrinker at the first extent in which the failure comes again.
@@ -115,21 +176,12 @@ async fn comes_again(shrinker: &mut Shrinker<'_>, extents: &[&Extent], lead: &Le
 /// Replays and controls in random order, until they differ. The failure that raised the suspicion is not counted.
 /// The error is the replays' tally.
 async fn confirm(replayer: &Replayer, lead: &Lead, suspect: &Shrinker<'_>, with: Tally) -> Result<Cause, Tally> {
-    lead.comparisons.set(lead.comparisons.get() + 1);
-    let mut comparison = Comparison::new(lead.comparisons.get(), with);
-    let mut random = fastrand::Rng::with_seed(lead.seed.wrapping_add(lead.comparisons.get().into()));
-    let mut cause = Cause {
-        recipe: suspect.recipe.clone(),
-        with,
-        without: Tally::default(),
-        extent: suspect.extent.clone(),
-        mildest: suspect.recipe.clone(),
-        mildest_run: suspect.run.clone(),
-        shrunk: false,
-        failing: None,
-        passing: None,
-    };
-    let (mut attempt_ms, mut may_record) = (lead.attempt_ms, true);
+    let (mut comparison, mut random) = lead.begin_comparison(with);
+    let mut cause = Cause::suspected(suspect.recipe.clone(), suspect.extent.clone(), suspect.run.clone());
+    let is_robust = suspect.recipe.delay().is_some_and(|delay| delay.as_ms() >= UPSET_BY_RECORDING_MS);
+    let reads_clock = suspect.recipe.holds.iter().any(|hold| hold.at == Some(PointKind::Clock));
+    let (mut attempt_ms, mut may_record) =
+        (lead.attempt_ms, is_robust && !reads_clock && lead.attempt_ms > CHEAP_ATTEMPT_MS);
     loop {
         let Comparison { with, without, .. } = comparison;
         let (fewest, most, affordable_ms) = FAILURES_NEEDED;

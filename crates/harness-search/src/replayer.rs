@@ -30,15 +30,17 @@ pub struct Request {
     pub extent: Extent,
     /// Record source lines.
     pub activities: bool,
+    /// If not empty, the test is repeated in its warm runner: with the recipe where this is true, and without elsewhere.
+    pub series: Vec<bool>,
 }
 
 impl Request {
     pub fn replay(recipe: &Recipe, extent: &Extent) -> Self {
-        Self { recipe: recipe.clone(), control: false, extent: extent.clone(), activities: false }
+        Self { recipe: recipe.clone(), control: false, extent: extent.clone(), activities: false, series: Vec::new() }
     }
 
     pub fn undelayed(extent: Extent) -> Self {
-        Self { recipe: Recipe::default(), control: true, extent, activities: false }
+        Self { recipe: Recipe::default(), control: true, extent, activities: false, series: Vec::new() }
     }
 }
 
@@ -46,6 +48,8 @@ impl Request {
 pub struct Reply {
     /// In a replay, only if the delay was delivered.
     pub failed: bool,
+    /// The same for each run of a series, as far as the runner got.
+    pub series: Vec<bool>,
     pub attempt_ms: f64,
     pub run: TestRun,
 }
@@ -68,6 +72,22 @@ pub struct Cause {
 }
 
 impl Cause {
+    /// With no replays yet.
+    pub fn suspected(recipe: Recipe, extent: Extent, run: TestRun) -> Self {
+        let (with, without, failing, passing) = Default::default();
+        Self {
+            mildest: recipe.clone(),
+            recipe,
+            with,
+            without,
+            extent,
+            mildest_run: run,
+            shrunk: false,
+            failing,
+            passing,
+        }
+    }
+
     pub fn is_dependable(&self) -> bool {
         self.with.rate() >= 0.9
     }

@@ -74,6 +74,7 @@ impl Search {
         for ((test, request), may_add_file) in may_add_files.chain(riders.iter().map(|it| (it, false))) {
             let is_alike = loads_of(request) == round.recipe.loads
                 && (request.extent == Extent::Suite) == (leading.extent == Extent::Suite)
+                && request.series.len() == leading.series.len()
                 && (may_add_file || files.contains(&test.file))
                 && !(self.tests[test].needs_own_attempts || self.tests[&leader].needs_own_attempts)
                 // Other tests of its file must not run unasked, where that is the very question.
@@ -85,14 +86,22 @@ impl Search {
             // Controls book their room too, so that whether a test is served does not depend on the coin.
             let cost_ms =
                 self.queue_of(test).map_or(self.machine.bound_ms, |queue| queue.target.cost_ms(&request.recipe));
-            if (*test == leader || is_alike) && scopes.is_disjoint(&own) && packing.admit(&test.file, at_ms, cost_ms) {
-                let holds = round.add_holds(if request.control { &[] } else { &request.recipe.holds }, 0);
+            // Each run of a series has the whole bound.
+            let mut has_room = || !request.series.is_empty() || packing.admit(&test.file, at_ms, cost_ms);
+            if (*test == leader || is_alike) && scopes.is_disjoint(&own) && has_room() {
+                let from = round.recipe.holds.len();
+                let runs = if request.series.is_empty() { &[!request.control][..] } else { &request.series };
+                for (repeat, _) in (0..).zip(runs).filter(|(_, is_replay)| **is_replay) {
+                    round.add_holds(&request.recipe.holds, repeat);
+                }
+                let holds = from..round.recipe.holds.len();
                 round.replays.push(Replay { test: test.clone(), request: request.clone(), holds });
                 scopes.extend(own);
                 files.insert(&test.file);
             }
         }
         round.trial.focus = self.suite.focus(round.replays.iter().map(|replay| (&replay.test, &replay.request.extent)));
+        round.trial.focus.repeats = leading.series.len().saturating_sub(1) as u32;
         round
     }
 

@@ -279,12 +279,23 @@ impl Search {
         }
         let failures: Vec<&TestId> =
             seen.failures().filter(|test| round.replays.iter().all(|it| it.test != **test)).collect();
-        for test in failures {
+        // A failure that comes after its run's end mark, or in a hook, cannot be put down to one of the repeats.
+        let is_placed = |test: &&TestId| {
+            seen.tests[*test].hung || seen.census.iter().any(|run| run.failed && run.test.as_ref() == Some(*test))
+        };
+        if round.trial.focus.repeats > 0 && round.replays.is_empty() && !failures.iter().all(is_placed) {
+            for Try { scope, entry, .. } in round.tries {
+                scope.iter().for_each(|test| self.tests.entry(test.clone()).or_default().fails_warm = true);
+                self.queues.entry(scope).and_modify(|queue| queue.put_back(entry));
+            }
+            return false;
+        }
+        for test in failures.into_iter().filter(|_| round.trial.focus.repeats == 0 || round.replays.is_empty()) {
             self.suspect(test, &round, seen, alone);
         }
         let mut news = false;
         for replay in round.replays.iter().filter(|_| alone && seen.counts) {
-            news |= self.reply(replay, seen, round.replays.len() > 1);
+            news |= self.reply(replay, &round, seen);
         }
         self.return_tries(round, seen);
         news
@@ -372,7 +383,11 @@ impl Search {
         };
         let test = self.tests.entry(id.clone()).or_default();
         (test.leads, test.suspect, test.lead_was_warm) = (test.leads + 1, Some(recipe.clone()), repeat > 0);
+        let is_self_contained =
+            recipe.loads.is_empty() && recipe.holds.iter().all(|hold| hold.test.as_ref() == Some(id));
+        let can_repeat = self.can_repeat && !test.fails_warm && is_self_contained && !run.hung;
         let lead = Lead {
+            overhead_ms: can_repeat.then_some(self.suite.overhead_ms),
             recipe,
             run,
             extent,
@@ -390,7 +405,7 @@ impl Search {
     }
 
     /// Returns whether the findings have changed.
-    fn reply(&mut self, replay: &Replay, seen: &Observation, is_shared: bool) -> bool {
+    fn reply(&mut self, replay: &Replay, round: &Round, seen: &Observation) -> bool {
         let Replay { test: id, request, holds } = replay;
         let Some(test) = self.tests.get_mut(id) else { return false };
         let State::Investigating(investigation) = &mut test.state else { return false };
@@ -398,7 +413,7 @@ impl Search {
         // A test that was left out did not pass.
         let ran = seen.tests.get(id).map(|TestObservation { failed, .. }| *failed);
         let failed = if self.suite.knows(id) { ran.flatten() } else { seen.failed(id) };
-        if is_shared && !(is_delivered && failed.is_some()) {
+        if round.replays.len() > 1 && !(is_delivered && failed.is_some()) {
             test.needs_own_attempts = true;
             return false;
         }
@@ -408,11 +423,12 @@ impl Search {
         }
         let scope = request.recipe.holds.first().and_then(|hold| hold.test.as_ref()).unwrap_or(id);
         let run = seen.run_of(id, scope, holds.clone());
-        let end = investigation.reply(Reply {
-            failed: is_delivered && failed == Some(true),
-            attempt_ms: seen.duration_ms,
-            run,
-        });
+        let runs = seen.census.iter().filter(|census| census.test.as_ref() == Some(id)).zip(&request.series);
+        let was_held =
+            |repeat| holds.clone().any(|at| round.recipe.holds[at].repeat == repeat && seen.holds.contains_key(&at));
+        let series = runs.map(|(run, is_replay)| run.failed && (!is_replay || was_held(run.repeat))).collect();
+        let failed = is_delivered && failed == Some(true);
+        let end = investigation.reply(Reply { failed, series, attempt_ms: seen.duration_ms, run });
 
         // A later investigation replaces an earlier cause only by a better one.
         let is_better = |new: &Cause| {

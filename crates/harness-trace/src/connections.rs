@@ -62,6 +62,18 @@ fn copy_socket(pid: pid_t, fd: i32) -> Option<Socket> {
     pidfd_getfd(process, fd, PidfdGetfdFlags::empty()).ok().map(Socket::from)
 }
 
+/// Whether any of these processes is connected to something that is none of them.
+pub fn reaches_outside(processes: &[pid_t]) -> bool {
+    let descriptors = |&pid: &pid_t| {
+        let entries = std::fs::read_dir(format!("/proc/{pid}/fd")).into_iter().flatten().flatten();
+        entries.filter_map(move |entry| copy_socket(pid, entry.file_name().to_str()?.parse().ok()?))
+    };
+    let ends =
+        processes.iter().flat_map(descriptors).filter_map(|it| Some((it.local_addr().ok()?, it.peer_addr().ok())));
+    let (ours, peers): (Vec<_>, Vec<_>) = ends.unzip();
+    peers.iter().flatten().any(|peer| !peer.is_unnamed() && !ours.contains(peer))
+}
+
 fn describe(local: &SockAddr, peer: &SockAddr, side: Option<Side>) -> Option<Connection> {
     let is_fixed = |address: &SockAddr| match address.as_socket() {
         Some(address) => address.port() < FIRST_EPHEMERAL_PORT,

@@ -9,6 +9,7 @@ mod contention;
 mod files;
 mod near_misses;
 mod places;
+mod servers;
 mod threads;
 
 use harness_core::points::{ANY, Census, Hold, OWN, Point, PointKind, Relation, ThreadPoints};
@@ -33,8 +34,9 @@ trait DelayKind {
 }
 
 /// The first to describe a hold is heard, so the general ones come last.
-const KINDS: [&dyn DelayKind; 7] = [
+const KINDS: [&dyn DelayKind; 8] = [
     &near_misses::NearMisses,
+    &servers::Servers,
     &connections::Connections,
     &files::Files,
     &clocks::Clocks,
@@ -150,7 +152,10 @@ impl Target {
         // The workers of a pool, whether threads or processes, do the same, so the first stands for them.
         let habits = |thread: &'_ ThreadPoints| {
             let program = thread.process.split(" #").next().map(str::to_owned);
-            let places = std::collections::BTreeSet::from_iter(thread.points.iter().map(|point| point.place.clone()));
+            // Which of a pool's threads gets which file operation is chance.
+            let places =
+                thread.points.iter().filter(|point| !point.is_file_operation()).map(|point| point.place.clone());
+            let places = std::collections::BTreeSet::from_iter(places);
             (program, thread.relation, places)
         };
         // A test that does nothing but sleep at its own lines has no rival in sight.

@@ -36,8 +36,10 @@ pub fn near_misses(target: &Target) -> Vec<NearMiss<'_>> {
                 let mut work =
                     thread.points.iter().filter(|point| (since..timer.at_ms).contains(&point.at_ms)).filter(is_beside);
                 // A thread's birth may be awaited by the call that starts it, so its first step of its own is better.
-                let Some(point) =
-                    work.clone().find(|point| is_sleep(point) || point.is_file_operation()).or(work.clone().next())
+                let Some(point) = work
+                    .clone()
+                    .find(|point| is_sleep(point) || point.is_file_operation() || point.is_source_line())
+                    .or(work.clone().next())
                 else {
                     continue;
                 };

@@ -32,7 +32,9 @@ impl DelayKind for Threads {
             let (whole, chance) = (target.hold_on(&thread.process, &thread.thread), priors::BROAD * weight);
             let at = |kind| target.spread(Hold { at: Some(kind), ..whole.clone() });
             candidates.extend(everywhere(target, thread).map(|recipe| Candidate::new(recipe, chance)));
-            let starts_late = thread.points.iter().find(|point| point.kind != PointKind::Connection);
+            // Python's `start` waits for the thread's birth, so its first line is the first place where it can be late.
+            let first_line = thread.points.iter().find(|point| point.is_source_line());
+            let starts_late = first_line.or(thread.points.iter().find(|point| point.kind != PointKind::Connection));
             let starts_late = starts_late.filter(|_| thread.relation != Relation::Own && target.census.test.is_some());
             let holds = [
                 (starts_late.map(|point| target.hold_at(thread, point)), chance),

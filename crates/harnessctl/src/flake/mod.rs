@@ -123,7 +123,7 @@ pub fn saved_command(profile: &Profile, location: &str) -> Result<(Vec<OsString>
 
 /// How long a test that takes `undelayed` may wait, with every thread asleep and no timer due, before it has hung.
 pub fn patience(undelayed: Duration) -> Duration {
-    2 * undelayed + Duration::from_secs(1)
+    2 * undelayed + Duration::from_secs(2)
 }
 
 /// For a saved hang: how long its test may wait before it has hung again.
