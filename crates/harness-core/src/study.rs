@@ -56,16 +56,24 @@ pub struct Tracing {
     pub from_start: bool,
     /// Record source lines, to explain a failure.
     pub activities: bool,
+    /// Deliver no more holds in a test's repeats once one of them has failed.
+    pub stop_at_failure: bool,
 }
 
 impl Tracing {
     /// Counts every point of every test.
     pub fn everything() -> Self {
-        Self { tests: None, places: Places::All, from_start: false, activities: false }
+        Self { tests: None, places: Places::All, from_start: false, activities: false, stop_at_failure: false }
     }
 
     pub fn nothing() -> Self {
-        Self { tests: Some(Vec::new()), places: Places::Only(Vec::new()), from_start: false, activities: false }
+        Self {
+            tests: Some(Vec::new()),
+            places: Places::Only(Vec::new()),
+            from_start: false,
+            activities: false,
+            stop_at_failure: false,
+        }
     }
 
     /// Puts this test under study too, or the whole command.

@@ -7,7 +7,7 @@
  */
 function hookFor(script) {
   const { VITEST, NODE_TEST_CONTEXT } = process.env;
-  if (NODE_TEST_CONTEXT || process.execArgv.includes('--test')) return 'node-test';
+  if (NODE_TEST_CONTEXT || process.execArgv.includes('--test')) return 'node-runner';
   if (VITEST && (/\/tinypool\/|\/dist\/workers\//.test(script) || !require('node:worker_threads').isMainThread))
     return 'vitest';
   if (/\/vitest(\.mjs)?$/.test(script)) return 'vitest-main';
@@ -89,7 +89,7 @@ function start() {
   });
   onBuiltin((name) => {
     if (name === 'child_process') environment.restoreInChildren();
-    if (name === 'test' && !environment.isClaimed()) require('./node-test.cjs');
+    if (name === 'test' && !environment.isClaimed()) require('./node-runner.cjs');
   });
 }
 

@@ -32,7 +32,7 @@ const FILES: &[(&str, &str)] = &embed![
     "vitest-main.cjs",
     "mocha.cjs",
     "jest.cjs",
-    "node-test.cjs",
+    "node-runner.cjs",
     "playwright.cjs",
     "turbo.cjs",
     "sitecustomize.py",

@@ -90,8 +90,8 @@ pub async fn investigate(replayer: Replayer, lead: Lead) -> End {
 /// run goes as a sure cause would have it.
 async fn confirm_warm(replayer: &Replayer, lead: &Lead) -> Option<Cause> {
     let overhead_ms = lead.overhead_ms?;
-    let run_ms = lead.attempt_ms - overhead_ms + lead.run.lateness.iter().map(|late| late.length_ms).sum::<f64>();
-    (lead.patience == 1 && lead.attempt_ms > CHEAP_ATTEMPT_MS && run_ms < 2.0 * overhead_ms).then_some(())?;
+    let run_ms = lead.attempt_ms - overhead_ms + lead.run.lateness.iter().map(|late| late.length_ms).sum::<f64>() / 2.0;
+    (lead.patience == 1 && lead.attempt_ms > CHEAP_ATTEMPT_MS && run_ms < overhead_ms).then_some(())?;
     let (mut comparison, mut random) = lead.begin_comparison(Tally::default());
     let alone = Extent::With(Vec::new());
     while !comparison.is_significant() || comparison.with.failures < FAILURES_NEEDED.0 - 1 {

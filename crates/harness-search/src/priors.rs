@@ -8,7 +8,7 @@ pub const BROAD: f64 = 0.3;
 /// Shared among all the single points of one thread.
 pub const SINGLE_POINTS: f64 = 0.6;
 /// A test that computes for long gets little CPU.
-pub const SLOW_CPU: f64 = 0.6;
+pub const SLOW_CPU: f64 = 1.0;
 /// Contention that nothing in the undelayed attempt points to.
 pub const BLIND: f64 = 0.02;
 

@@ -93,6 +93,13 @@ impl Queue {
         self.entries.iter().rfind(|entry| is_wanted(entry))
     }
 
+    /// How long the test takes under each of the next so many entries that only hold, those wanted first.
+    pub fn next_times_ms(&self, is_wanted: impl Fn(&Entry) -> bool, count: u32) -> Vec<f64> {
+        let holds = || self.entries.iter().rev().filter(|entry| entry.recipe.loads.is_empty());
+        let next = holds().filter(|entry| is_wanted(entry)).chain(holds().filter(|entry| !is_wanted(entry)));
+        next.take(count as usize).map(|entry| self.target.census.duration_ms + entry.cost_ms).collect()
+    }
+
     /// The entry must come back through one of the methods below.
     pub fn take(&mut self, is_wanted: impl Fn(&Entry) -> bool) -> Option<Entry> {
         let entry = self.entries.remove(self.entries.iter().rposition(is_wanted)?);

@@ -50,6 +50,9 @@ impl Search {
                 tracing.activities = true;
             }
         }
+        tracing
+            .iter_mut()
+            .for_each(|it| it.stop_at_failure = round.replays.is_empty() && round.trial.focus.repeats > 0);
         round.trial = Trial { profile: round.recipe.profile(&self.config.base), tracing, ..round.trial };
         Some(round)
     }
@@ -213,11 +216,14 @@ impl Search {
         {
             return 0;
         }
-        let one_turn = |test: &TestId| {
-            let queue = self.queue_of(test)?;
-            Some(queue.target.census.duration_ms + queue.best(&is_wanted)?.cost_ms)
+        let times_ms =
+            |test: &TestId| self.queue_of(test).map(|queue| queue.next_times_ms(&is_wanted, MOST_REPEATS + 1));
+        let times_ms: Vec<Vec<f64>> = tests.iter().filter_map(times_ms).collect();
+        let mut room_ms = REPEATS_PER_OVERHEAD * self.suite.overhead_ms;
+        let fits = |turn: &usize| {
+            room_ms -= times_ms.iter().filter_map(|times| times.get(*turn).or(times.last())).sum::<f64>();
+            room_ms >= 0.0
         };
-        let turn_ms: f64 = tests.iter().filter_map(one_turn).sum();
-        ((REPEATS_PER_OVERHEAD * self.suite.overhead_ms / turn_ms) as u32).saturating_sub(1).min(MOST_REPEATS)
+        ((0..=MOST_REPEATS as usize).take_while(fits).count() as u32).saturating_sub(1)
     }
 }

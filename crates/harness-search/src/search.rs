@@ -277,6 +277,9 @@ impl Search {
                 }
             }
         }
+        if round.trial.focus.repeats > 0 && !seen.census.is_empty() && seen.census.iter().all(|run| run.repeat == 0) {
+            self.can_repeat &= seen.tests.values().any(|test| test.hung);
+        }
         let failures: Vec<&TestId> =
             seen.failures().filter(|test| round.replays.iter().all(|it| it.test != **test)).collect();
         // A failure that comes after its run's end mark, or in a hook, cannot be put down to one of the repeats.
@@ -303,9 +306,6 @@ impl Search {
 
     fn return_tries(&mut self, round: Round, seen: &Observation) {
         let runs = HashMap::<_, _>::from_iter(seen.census.iter().map(|census| ((&census.test, census.repeat), census)));
-        if round.trial.focus.repeats > 0 && seen.passed && runs.keys().all(|(_, repeat)| *repeat == 0) {
-            self.can_repeat = false;
-        }
         let failed_at = |scope: &Scope| {
             (0..=round.trial.focus.repeats).find(|repeat| runs.get(&(scope, *repeat)).is_some_and(|run| run.failed))
         };
@@ -391,7 +391,7 @@ impl Search {
             recipe,
             run,
             extent,
-            is_doubtful: is_warm || !alone || test.idle.failures > 0,
+            is_doubtful: repeat > 0 || !alone || test.idle.failures > 0,
             narrowest,
             faithful,
             attempt_ms: self.suite.overhead_ms + test_ms,

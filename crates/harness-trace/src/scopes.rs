@@ -172,6 +172,10 @@ impl Scopes {
         self.close(now, failed, |scope| scope.test.as_ref() == Some(test))
     }
 
+    pub fn drop_holds(&mut self, test: TestId) {
+        self.holds_by_test.remove(&Some(test));
+    }
+
     pub fn end_all(&mut self, now: Duration) -> Vec<Census> {
         self.close(now, false, |_| true)
     }

@@ -59,7 +59,8 @@ impl<'a> Execution<'a> {
         };
         let tracing = plan.tracing.clone().or_else(|| Tracing::for_holds(&plan.profile.holds));
         let tracing = tracing.filter(|_| copy == 0);
-        let count_start_up = tracing.as_ref().is_some_and(|tracing| tracing.from_start);
+        let (count_start_up, stop_at_failure) =
+            tracing.as_ref().map(|it| (it.from_start, it.stop_at_failure)).unwrap_or_default();
         let study = tracing.map(|Tracing { tests, places, activities, .. }| Study {
             root: repository_root(&cwd).to_owned(),
             tests,
@@ -103,6 +104,7 @@ impl<'a> Execution<'a> {
             with_stalls: profile.stalls.is_some(),
             study,
             count_start_up,
+            stop_at_failure,
             patience: plan.patience,
             scratch: keeper.scratch.clone(),
             marks: collector.marks_path().to_owned(),

@@ -81,6 +81,7 @@ struct Held<'a> {
 
 /// A shorter sleep is a hand-over between threads, not a wait.
 const REAL_WAIT_MS: f32 = 0.8;
+const PASSES_IN_CENSUS: u32 = 3;
 /// Less than this is lost in the time that waking a thread takes.
 const SHORTEST_HOLD_MS: f64 = 2.0;
 
@@ -106,7 +107,13 @@ impl Target {
 
     /// The delay that a recipe's holds are expected to add.
     pub fn cost_ms(&self, recipe: &Recipe) -> f64 {
-        let cost = |hold: &Hold| hold.delay.as_ms() * self.census.held_by(hold).len().max(1) as f64;
+        let cost = |hold: &Hold| {
+            let count = self.census.held_by(hold).len().max(1) as u32;
+            // A census has only the first few passes of a source line, and there may be any number more.
+            let is_cut_off = hold.source_place().is_some() && count >= PASSES_IN_CENSUS;
+            let count = if is_cut_off { hold.to.map_or(4 * count, |to| to - hold.from + 1) } else { count };
+            hold.delay.as_ms() * f64::from(count)
+        };
         recipe.holds.iter().map(cost).sum::<f64>().min(self.machine.bound_ms)
     }
 

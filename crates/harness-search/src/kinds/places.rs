@@ -8,6 +8,9 @@ use super::{Candidate, DelayKind, Held, SHORTEST_HOLD_MS, Target};
 use crate::priors;
 use crate::recipe::Recipe;
 
+/// "Every time" at a source line, which may be passed thousands of times.
+const PASSES_OF_A_LOOP: u32 = 12;
+
 pub struct SinglePlaces;
 
 impl DelayKind for SinglePlaces {
@@ -26,7 +29,9 @@ impl DelayKind for SinglePlaces {
                 let chance =
                     if kind == PointKind::Call && points[0].is_file_operation() { chance / 2.0 } else { chance };
                 let first = target.hold_at(thread, points[0]);
-                let always = (points.len() > 1).then(|| target.spread(Hold { from: 1, to: None, ..first.clone() }));
+                let always = (points.len() > 1).then(|| {
+                    target.spread(Hold { from: 1, to: first.source_place().map(|_| PASSES_OF_A_LOOP), ..first.clone() })
+                });
                 candidates.extend(always.flatten().map(|hold| Candidate::new(hold, chance)));
                 candidates.push(Candidate::new(first, chance));
                 // The later passes of a loop are ever more alike.

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use harness_core::points::{ANY, Hold, PointKind, Relation, ThreadPoints};
+use harness_core::points::{ANY, Hold, Point, PointKind, Relation, ThreadPoints};
 
 use super::{Candidate, DelayKind, Held, Target, is_sleep};
 use crate::priors;
@@ -28,7 +28,15 @@ impl DelayKind for Threads {
     fn propose(&self, target: &Target) -> Vec<Candidate> {
         let threads = target.weighed_threads();
         let mut candidates = Vec::new();
-        for &(thread, weight) in &threads {
+        // Which of a pool's threads gets a file operation is chance, so those are left to their own kind of delay.
+        let is_in_file_pool = |thread: &ThreadPoints| {
+            let is_chore =
+                |it: &Point| it.is_file_operation() || it.kind == PointKind::Born || it.place.ends_with("eventfd");
+            thread.relation != Relation::Own
+                && thread.points.iter().all(is_chore)
+                && thread.points.iter().any(Point::is_file_operation)
+        };
+        for &(thread, weight) in threads.iter().filter(|(thread, _)| !is_in_file_pool(thread)) {
             let (whole, chance) = (target.hold_on(&thread.process, &thread.thread), priors::BROAD * weight);
             let at = |kind| target.spread(Hold { at: Some(kind), ..whole.clone() });
             candidates.extend(everywhere(target, thread).map(|recipe| Candidate::new(recipe, chance)));

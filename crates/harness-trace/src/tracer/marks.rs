@@ -71,7 +71,12 @@ impl Tracer {
                 ended
             }
             Mark::End(test) => self.scopes.end(&test, false, now),
-            Mark::Failed(test) => self.scopes.end(&test, true, now),
+            Mark::Failed(test) => {
+                if self.plan.stop_at_failure {
+                    self.scopes.drop_holds(test.clone());
+                }
+                self.scopes.end(&test, true, now)
+            }
             Mark::Point(kind, place) => {
                 let has_waited = matches!(kind, PointKind::Timer | PointKind::Wake);
                 let waited = if has_waited { self.native.waited(who.pid, who.tid) } else { Duration::ZERO };

@@ -43,6 +43,8 @@ pub struct Plan {
     pub study: Study,
     /// Count the points before the first test too, at some cost in speed.
     pub count_start_up: bool,
+    /// Deliver no more holds in a test once it has failed.
+    pub stop_at_failure: bool,
     /// A test whose every thread has waited this long, with no timer due, hangs. `None` never says so.
     pub patience: Option<Duration>,
     /// The attempt's private folder.
