@@ -8,7 +8,7 @@ use harness_core::points::Mark;
 use harness_core::profile::{Profile, ProfileError, SearchPath, resolve};
 use harness_core::protocol::Request;
 use harness_record::format::{self, Machine};
-use harness_record::learn::{Here, Learner};
+use harness_record::learn::{Learner, ReplayMachine};
 use harness_report::store::Store;
 use harness_report::{export, terminal};
 use harness_results::Collector;
@@ -67,7 +67,7 @@ fn recording(folder: &Path, bytes: &[u8]) {
         learner.add(&sample);
         speeds = vec![format::Speed { steps_per_ms: 100_000, ..sample.speed }];
     });
-    let here = Here { machine: Machine { cores: 8, memory_bytes: Some(32 << 30) }, speeds };
+    let here = ReplayMachine { machine: Machine { cores: 8, memory_bytes: Some(32 << 30) }, speeds };
     if let (Ok(_), Ok(learnt)) = (read, learner.finish(&here)) {
         read_profile(folder, learnt.profile.to_toml().as_bytes()).unwrap();
     }

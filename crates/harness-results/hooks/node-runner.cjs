@@ -1,6 +1,6 @@
 // Runs in each process that uses node:test. A reporter would displace the default one and hear of a test too late to
-// Its name must not look like a test file, since the temporary folder may lie inside the project.
 // mark it, so this watches the fields of Node's own test objects.
+// Its name must not look like a test file, since the temporary folder may lie inside the project.
 'use strict';
 
 const { AsyncResource, createHook } = require('node:async_hooks');
