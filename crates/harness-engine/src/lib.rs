@@ -21,6 +21,7 @@ mod streams;
 pub use attempt::{Invocation, Plan, Ran, Traced};
 pub use config::{Config, Event, Observer, Silent};
 pub use keeper::CannotTrace;
+pub use keeper::isolation::is_possible as can_isolate;
 pub use sandbox::{CALLERS_CPUS, Disks, Leased};
 pub use session::{Session, connect};
 pub use streams::Console;
@@ -31,6 +32,7 @@ pub fn helper_main() -> Option<anyhow::Result<i32>> {
     match words.next()?.to_str()? {
         "__daemon" => Some(Ok(harnessd::private_main())),
         keeper::ENTRY => Some(keeper::main(words.next())),
+        keeper::isolation::ENTRY => Some(Ok(keeper::isolation::main(words.next()))),
         load::ENTRY => Some(load::main()),
         _ => None,
     }

@@ -66,6 +66,7 @@ impl<'a> Running<'a> {
             env: profile.env.iter().map(|(name, value)| (name.into(), value.into())).collect(),
             cpus: leased.sandbox.cpus.clone(),
             group: Group::Detached,
+            isolation: None,
             trace: None,
         })?;
         daemon.place(leased.sandbox.id, &[Member { pid, role: Role::Command }])?;

@@ -50,7 +50,8 @@ pub fn baseline<A: Attempts>(
     activities: bool,
 ) -> Result<Baseline, A::Error> {
     let mut tracing = Tracing { activities, ..Tracing::everything() };
-    let mut trial = Trial { profile: base.without_contention(), focus, tracing: Some(tracing.clone()) };
+    let mut trial =
+        Trial { profile: base.without_contention(), focus, tracing: Some(tracing.clone()), isolated: false };
     let mut first = match attempts.make(&trial, LABEL)? {
         Ok(first) => first,
         Err(reason) => return Baseline::untraced(attempts, &trial, reason),

@@ -37,6 +37,8 @@ pub struct Lead {
     pub attempt_ms: f64,
     /// What an attempt costs beside the test, if repeating the test in its warm runner can save that.
     pub overhead_ms: Option<f64>,
+    /// Enough attempts can run at once to make a comparison quicker.
+    pub can_crowd: bool,
     /// The passes after which the recipe is given up. It grows with each lead that came to nothing.
     pub patience: u32,
     /// Stop once the failure is confirmed.
@@ -56,7 +58,7 @@ impl Lead {
 }
 
 pub async fn investigate(replayer: Replayer, lead: Lead) -> End {
-    let confirmed = match confirm_warm(&replayer, &lead).await {
+    let confirmed = match confirm_quickly(&replayer, &lead).await {
         Some(cause) => Ok(cause),
         None => confirm_fresh(&replayer, &lead).await,
     };
@@ -86,19 +88,23 @@ pub async fn investigate(replayer: Replayer, lead: Lead) -> End {
     End::Confirmed
 }
 
-/// Makes the comparison in a warm runner, where that saves time, and ends with fresh processes. `None` unless every
-/// run goes as a sure cause would have it.
-async fn confirm_warm(replayer: &Replayer, lead: &Lead) -> Option<Cause> {
-    let overhead_ms = lead.overhead_ms?;
-    let run_ms = lead.attempt_ms - overhead_ms + lead.run.lateness.iter().map(|late| late.length_ms).sum::<f64>() / 2.0;
-    (lead.patience == 1 && lead.attempt_ms > CHEAP_ATTEMPT_MS && run_ms < overhead_ms).then_some(())?;
+/// Makes the comparison in a warm runner or in a crowd of attempts, where that saves time, and ends with fresh
+/// processes that run alone. `None` unless every run goes as a sure cause would have it.
+async fn confirm_quickly(replayer: &Replayer, lead: &Lead) -> Option<Cause> {
+    let held_ms: f64 = lead.run.lateness.iter().map(|late| late.length_ms).sum();
+    // It pays where one run of the test takes less time than starting its runner.
+    let is_warm = lead.overhead_ms.is_some_and(|overhead_ms| lead.attempt_ms + held_ms / 2.0 < 2.0 * overhead_ms);
+    (lead.patience == 1 && lead.attempt_ms > CHEAP_ATTEMPT_MS && (is_warm || lead.can_crowd)).then_some(())?;
     let (mut comparison, mut random) = lead.begin_comparison(Tally::default());
-    let alone = Extent::With(Vec::new());
+    let extent = if is_warm { Extent::With(Vec::new()) } else { lead.narrowest.clone() };
     while !comparison.is_significant() || comparison.with.failures < FAILURES_NEEDED.0 - 1 {
         let series: Vec<bool> = (0..SERIES).map(|_| comparison.next_is_replay(&mut random)).collect();
-        let reply = replayer.ask(Request { series: series.clone(), ..Request::replay(&lead.recipe, &alone) }).await;
-        // A lone hold in the first run would be taken for one that applies to all.
-        if reply.series != series && (series[1..].contains(&true) || reply.series.len() < SERIES) {
+        // In a warm runner, a hold in the first run alone would be taken for one that applies to all.
+        series[1..].contains(&true).then_some(())?;
+        let reply = replayer
+            .ask(Request { series: series.clone(), crowded: !is_warm, ..Request::replay(&lead.recipe, &extent) })
+            .await;
+        if reply.series != series {
             return None;
         }
         series.iter().zip(reply.series).for_each(|(is_replay, failed)| comparison.add(*is_replay, failed));

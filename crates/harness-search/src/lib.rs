@@ -10,6 +10,7 @@ mod baseline;
 mod bisect;
 mod comparison;
 mod conclusion;
+mod crowd;
 mod investigate;
 mod kinds;
 mod load;
@@ -29,6 +30,7 @@ mod verify;
 
 pub use baseline::{Baseline, baseline};
 pub use conclusion::{Answer, HuntOutcome};
+pub use crowd::{Crowd, Crowding};
 pub use observation::{Observation, TestObservation, TestRun};
 pub use round::Round;
 pub use search::{Depth, HuntConfig, Search};

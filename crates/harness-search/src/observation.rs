@@ -25,6 +25,8 @@ pub struct Observation {
     pub marked: bool,
     /// A known runner ran no test, or skipped them all.
     pub ran_no_test: bool,
+    /// It was connected to a server that it did not start.
+    pub uses_outside_server: bool,
     pub duration_ms: f64,
     pub tests: BTreeMap<TestId, TestObservation>,
     /// The delays delivered by each of the profile's holds that was reached.
@@ -70,6 +72,7 @@ impl Observation {
             counts: attempt.outcome.counts() && !matches!(attempt.outcome, Outcome::OutOfMemory(_)),
             passed: attempt.outcome == Outcome::Exited(0),
             ran_no_test: attempt.ran_no_test(),
+            uses_outside_server: !attempt.evidence.outside.is_empty(),
             duration_ms: attempt.duration_ms,
             tests: attempt.tests.iter().map(|test| (test.id.clone(), observe(test))).collect(),
             stalled_ms: attempt.delays.iter().filter(|delay| delay.hold.is_none()).map(|delay| delay.length_ms).sum(),

@@ -32,15 +32,24 @@ pub struct Request {
     pub activities: bool,
     /// If not empty, the test is repeated in its warm runner: with the recipe where this is true, and without elsewhere.
     pub series: Vec<bool>,
+    /// The runs of the series are attempts that are made at once instead.
+    pub crowded: bool,
 }
 
 impl Request {
     pub fn replay(recipe: &Recipe, extent: &Extent) -> Self {
-        Self { recipe: recipe.clone(), control: false, extent: extent.clone(), activities: false, series: Vec::new() }
+        Self {
+            recipe: recipe.clone(),
+            control: false,
+            extent: extent.clone(),
+            activities: false,
+            series: Vec::new(),
+            crowded: false,
+        }
     }
 
     pub fn undelayed(extent: Extent) -> Self {
-        Self { recipe: Recipe::default(), control: true, extent, activities: false, series: Vec::new() }
+        Self { recipe: Recipe::default(), control: true, extent, activities: false, series: Vec::new(), crowded: false }
     }
 }
 

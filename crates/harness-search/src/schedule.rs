@@ -26,16 +26,21 @@ fn only_holds(entry: &Entry) -> bool {
 
 impl Search {
     /// The next attempt to make; `None` if there is nothing to try.
-    pub fn next_round(&mut self) -> Option<Round> {
+    pub(crate) fn next_round(&mut self) -> Option<Round> {
         let (shrinking, confirming) =
             self.requests().into_iter().partition::<Vec<_>, _>(|(test, _)| self.is_shrinking(test));
         let may_shrink = self.shrinking_ms <= SHARE_OF_SHRINKING * self.spent_ms
             || self.open_queues().all(|(_, queue)| queue.is_covered());
-        let mut round = match (confirming.is_empty(), shrinking.is_empty()) {
+        let round = match (confirming.is_empty(), shrinking.is_empty()) {
             (false, _) => self.replaying(confirming, shrinking),
             (true, false) if may_shrink => self.replaying(shrinking, Vec::new()),
             _ => self.exploring()?,
         };
+        Some(self.complete(round))
+    }
+
+    /// Works out a round's profile, and how far it is traced.
+    pub(crate) fn complete(&self, mut round: Round) -> Round {
         let mut tracing = Tracing::for_holds(&round.recipe.holds);
         for Replay { test, request, .. } in &round.replays {
             // A control is watched like its replay, so that tracing's own cost is in both.
@@ -54,11 +59,11 @@ impl Search {
             .iter_mut()
             .for_each(|it| it.stop_at_failure = round.replays.is_empty() && round.trial.focus.repeats > 0);
         round.trial = Trial { profile: round.recipe.profile(&self.config.base), tracing, ..round.trial };
-        Some(round)
+        round
     }
 
     /// The oldest investigation first.
-    fn requests(&self) -> Vec<(TestId, Request)> {
+    pub(crate) fn requests(&self) -> Vec<(TestId, Request)> {
         let request = |test: &TestId| match &self.tests[test].state {
             State::Investigating(investigation) => Some((test.clone(), investigation.request()?)),
             _ => None,
@@ -67,7 +72,7 @@ impl Search {
     }
 
     /// Serves the first request, and the others that fit beside it. Those of `riders` must add no file.
-    fn replaying(&self, requests: Vec<(TestId, Request)>, riders: Vec<(TestId, Request)>) -> Round {
+    pub(crate) fn replaying(&self, requests: Vec<(TestId, Request)>, riders: Vec<(TestId, Request)>) -> Round {
         let loads_of = |request: &Request| if request.control { Vec::new() } else { request.recipe.loads.clone() };
         let (leader, leading) = requests[0].clone();
         let mut round = Round::new(Recipe::under(loads_of(&leading)), leading.extent.clone());

@@ -12,6 +12,7 @@ use harness_core::study::Focus;
 use harness_core::units::Bytes;
 
 use crate::baseline::Baseline;
+use crate::crowd::Crowding;
 use crate::investigate::{Lead, investigate};
 use crate::kinds::{Machine, Target, Usage};
 use crate::observation::{Observation, TestObservation};
@@ -52,6 +53,7 @@ pub struct HuntConfig {
     pub shard: Option<Shard>,
     pub seed: u64,
     pub depth: Depth,
+    pub crowding: Crowding,
     /// The part of the suite that the undelayed attempt ran.
     pub focus: Focus,
     /// The tests to hunt; `None` means all. The others only run beside them.
@@ -103,6 +105,9 @@ pub struct Search {
     pub(crate) spent_ms: f64,
     pub(crate) shrinking_ms: f64,
     pub(crate) can_repeat: bool,
+    /// How many attempts may run at once, and whether the command has been seen to pass among them.
+    pub(crate) crowd_size: usize,
+    pub(crate) passes_isolated: bool,
     /// It left tests out, so the next should not.
     pub(crate) last_batch_was_partial: bool,
     comparisons: Rc<Cell<u32>>,
@@ -134,6 +139,11 @@ impl Search {
             spent_ms: first.duration_ms,
             shrinking_ms: 0.0,
             can_repeat: true,
+            crowd_size: match config.crowding {
+                Crowding::Isolated { .. } if first.uses_outside_server => 1,
+                crowding => crowding.size(first.duration_ms, cpus),
+            },
+            passes_isolated: false,
             last_batch_was_partial: true,
             comparisons: Rc::default(),
             random: fastrand::Rng::with_seed(config.seed),
@@ -247,18 +257,13 @@ impl Search {
             || self.tests.values().all(is_settled)
     }
 
-    /// Replays must run with no other attempt beside them.
-    pub fn is_investigating(&self) -> bool {
-        !self.investigated.is_empty()
-    }
-
     fn begin(&mut self, test: &TestId, investigation: Investigation) {
         self.tests.entry(test.clone()).or_default().state = State::Investigating(investigation);
         self.investigated.push(test.clone());
     }
 
     /// Takes in an attempt. Unless it ran `alone`, it can only give leads. Returns whether the findings have changed.
-    pub fn observe(&mut self, round: Round, seen: &Observation, alone: bool) -> bool {
+    pub(crate) fn observe_round(&mut self, round: Round, seen: &Observation, alone: bool) -> bool {
         self.spent_ms += seen.duration_ms;
         if !round.replays.is_empty() && round.replays.iter().all(|replay| self.is_shrinking(&replay.test)) {
             self.shrinking_ms += seen.duration_ms;
@@ -287,10 +292,10 @@ impl Search {
             seen.tests[*test].hung || seen.census.iter().any(|run| run.failed && run.test.as_ref() == Some(*test))
         };
         if round.trial.focus.repeats > 0 && round.replays.is_empty() && !failures.iter().all(is_placed) {
-            for Try { scope, entry, .. } in round.tries {
-                scope.iter().for_each(|test| self.tests.entry(test.clone()).or_default().fails_warm = true);
-                self.queues.entry(scope).and_modify(|queue| queue.put_back(entry));
+            for test in round.tries.iter().flat_map(|it| &it.scope) {
+                self.tests.entry(test.clone()).or_default().fails_warm = true;
             }
+            self.put_back(round);
             return false;
         }
         for test in failures.into_iter().filter(|_| round.trial.focus.repeats == 0 || round.replays.is_empty()) {
@@ -387,6 +392,8 @@ impl Search {
             recipe.loads.is_empty() && recipe.holds.iter().all(|hold| hold.test.as_ref() == Some(id));
         let can_repeat = self.can_repeat && !test.fails_warm && is_self_contained && !run.hung;
         let lead = Lead {
+            // Many suspects do better to share their attempts.
+            can_crowd: self.crowd_size >= 3 && recipe.loads.is_empty() && self.investigated.len() < 2,
             overhead_ms: can_repeat.then_some(self.suite.overhead_ms),
             recipe,
             run,
@@ -408,7 +415,6 @@ impl Search {
     fn reply(&mut self, replay: &Replay, round: &Round, seen: &Observation) -> bool {
         let Replay { test: id, request, holds } = replay;
         let Some(test) = self.tests.get_mut(id) else { return false };
-        let State::Investigating(investigation) = &mut test.state else { return false };
         let is_delivered = holds.is_empty() || holds.clone().any(|index| seen.holds.contains_key(&index));
         // A test that was left out did not pass.
         let ran = seen.tests.get(id).map(|TestObservation { failed, .. }| *failed);
@@ -428,7 +434,14 @@ impl Search {
             |repeat| holds.clone().any(|at| round.recipe.holds[at].repeat == repeat && seen.holds.contains_key(&at));
         let series = runs.map(|(run, is_replay)| run.failed && (!is_replay || was_held(run.repeat))).collect();
         let failed = is_delivered && failed == Some(true);
-        let end = investigation.reply(Reply { failed, series, attempt_ms: seen.duration_ms, run });
+        self.pass_on(id, Reply { failed, series, attempt_ms: seen.duration_ms, run })
+    }
+
+    /// Hands a reply to the test's investigation. Returns whether the findings have changed.
+    pub(crate) fn pass_on(&mut self, id: &TestId, reply: Reply) -> bool {
+        let Some(test) = self.tests.get_mut(id) else { return false };
+        let State::Investigating(investigation) = &mut test.state else { return false };
+        let end = investigation.reply(reply);
 
         // A later investigation replaces an earlier cause only by a better one.
         let is_better = |new: &Cause| {

@@ -11,6 +11,8 @@ pub struct Trial {
     pub focus: Focus,
     /// `None` runs it untraced.
     pub tracing: Option<Tracing>,
+    /// It runs beside others, and must not meet them.
+    pub isolated: bool,
 }
 
 /// Makes attempts.

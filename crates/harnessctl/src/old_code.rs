@@ -29,6 +29,7 @@ pub fn replay_on(old: &Trials, saved: &Profile, here: &Workplace, replays: u32) 
         let trial = Trial {
             tracing: Tracing::for_holds(&profile.holds).or(Some(Tracing::nothing())),
             profile,
+            isolated: false,
             focus: focus.clone(),
         };
         let observation = old.make(&trial, label)?.map_err(CannotTrace)?;

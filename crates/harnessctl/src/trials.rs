@@ -8,7 +8,7 @@ use harness_ci::Checkout;
 use harness_core::profile::Profile;
 use harness_core::record::Outcome;
 use harness_core::study::Focus;
-use harness_search::{Attempts, Observation, Trial};
+use harness_search::{Attempts, Crowd, Observation, Round, Trial};
 
 use crate::flake::{self, Workplace};
 use crate::progress::Progress;
@@ -62,6 +62,18 @@ impl<'a, 's> Trials<'a, 's> {
         Invocation { directory: checkout.directory().to_owned(), argv: checkout.command(command), env }
     }
 
+    /// Makes the crowd's attempts, so many at a time.
+    pub fn make_all(&self, crowd: &Crowd) -> Result<Vec<Observation>> {
+        let make = |round: &Round| Ok(self.make(&round.trial, &round.label())?.map_err(CannotTrace)?);
+        let together = |rounds: &[Round]| -> Vec<Result<Observation>> {
+            std::thread::scope(|scope| {
+                let running: Vec<_> = rounds.iter().map(|round| scope.spawn(move || make(round))).collect();
+                running.into_iter().map(|attempt| attempt.join().expect("an attempt panicked")).collect()
+            })
+        };
+        crowd.rounds.chunks(crowd.at_once).flat_map(together).collect()
+    }
+
     fn describe(&self, label: &str, focus: &Focus) -> String {
         let part = match (&focus.files[..], &focus.tests[..]) {
             ([], _) => String::new(),
@@ -81,15 +93,17 @@ impl Attempts for Trials<'_, '_> {
         if self.is_over() {
             return Ok(Ok(Observation::default()));
         }
-        let Trial { profile, focus, tracing } = trial.clone();
-        let (described, undelayed) = (self.describe(label, &focus), self.undelayed.get().copied());
+        let Trial { profile, focus, tracing, isolated } = trial.clone();
+        let described = self.describe(label, &focus) + if isolated { ", beside others" } else { "" };
+        let undelayed = self.undelayed.get().copied();
         self.progress.doing(&described);
         // Under steady load it may only be slow, and a limit of our own must not make that a failure.
         let is_steady = Profile { holds: Vec::new(), stalls: None, ..profile.clone() }.contends();
         let delays = profile.realism_bound().0 * 4 * (focus.repeats + 1);
         let plan = Plan {
             label: Some(described),
-            idle: !profile.contends() && self.checkout.is_none(),
+            idle: !profile.contends() && self.checkout.is_none() && !isolated,
+            isolated,
             timeout: undelayed.map(|undelayed| undelayed.attempt * HANG_FACTOR + delays + SPARE_TIME),
             patience: undelayed
                 .map(|undelayed| flake::patience(undelayed.longest_test))

@@ -109,8 +109,8 @@ impl<'a> Execution<'a> {
             scratch: keeper.scratch.clone(),
             marks: collector.marks_path().to_owned(),
         });
-        let cpus = leased.sandbox.cpus.clone();
-        let pid = keeper.fork_in(&Launch { argv: injection.argv, env, cpus, group, trace }, &cwd)?;
+        let (cpus, isolation) = (leased.sandbox.cpus.clone(), plan.isolated.then(|| keeper.scratch.clone()));
+        let pid = keeper.fork_in(&Launch { argv: injection.argv, env, cpus, group, isolation, trace }, &cwd)?;
         let relaying = streams.relay(setting.logs[copy as usize].as_deref(), Some(&collector), &setting.observer)?;
         Ok(Self { plan, setting, leased, copy, keeper, pid, group, collector, relaying })
     }

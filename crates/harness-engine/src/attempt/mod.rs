@@ -53,6 +53,8 @@ pub struct Plan {
     /// Put our hooks in the command's test runner.
     pub collect: bool,
     pub focus: Focus,
+    /// Give it its own network, and keep what it writes from the machine; see [`crate::can_isolate`].
+    pub isolated: bool,
     /// Applies when the user gave no `--timeout`.
     pub timeout: Option<Duration>,
 }
@@ -77,6 +79,7 @@ impl Plan {
             tracing: None,
             patience: None,
             invocation: None,
+            isolated: false,
             focus: Focus::default(),
             timeout: None,
         }

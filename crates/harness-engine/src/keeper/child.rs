@@ -87,6 +87,10 @@ fn execute(launch: &Launch, mask: SigSet) -> u8 {
         let _ = writeln!(io::stderr(), "harness: cannot keep the command to cores {:?}: {error}", launch.cpus);
         return NOT_EXECUTABLE;
     }
+    if let Some(Err(error)) = launch.isolation.as_deref().map(super::isolation::enter) {
+        let _ = writeln!(io::stderr(), "harness: cannot isolate the command: {error}");
+        return NOT_EXECUTABLE;
+    }
     let mut command = Command::new(&launch.argv[0]);
     command.args(&launch.argv[1..]).envs(launch.env.iter().cloned());
     if launch.trace.is_some() && harness_trace::Filter::default().install().is_err() {

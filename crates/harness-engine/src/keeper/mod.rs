@@ -6,6 +6,7 @@
 
 mod child;
 mod handle;
+pub mod isolation;
 mod process;
 
 use std::ffi::OsString;
@@ -28,6 +29,8 @@ pub struct Launch {
     pub env: Vec<(OsString, OsString)>,
     pub cpus: Vec<usize>,
     pub group: Group,
+    /// With the attempt's scratch folder, the command gets a view of the machine that is its own.
+    pub isolation: Option<PathBuf>,
     pub trace: Option<harness_trace::Plan>,
 }
 

@@ -240,7 +240,7 @@ impl<A: Attempts> Proof<'_, A> {
         }
         // Past the realism bound, any test may fail.
         let is_realistic = profile.realism_bound() <= self.profile.realism_bound();
-        let trial = Trial { profile, focus: self.focus.clone(), tracing };
+        let trial = Trial { profile, focus: self.focus.clone(), tracing, isolated: false };
         for _ in (0..3).take_while(|_| !self.attempts.is_over()) {
             let seen = self.attempts.make(&trial, label).map_err(Stop::Error)?.or_else(inconclusive)?;
             for other in seen.failures().filter(|other| **other != self.test && is_realistic) {

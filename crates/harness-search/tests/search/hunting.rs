@@ -1,5 +1,5 @@
 use harness_core::record::Margin;
-use harness_search::{Depth, HuntConfig, HuntOutcome};
+use harness_search::{Crowding, Depth, HuntConfig, HuntOutcome};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
@@ -140,4 +140,13 @@ fn shards_divide_the_files_or_else_the_delays() {
         });
         assert!(!first.is_empty() && !second.is_empty() && first.is_disjoint(&second));
     }
+}
+
+#[test]
+fn a_crowd_of_attempts_finds_a_flake_and_is_given_up_where_isolation_breaks_a_test() {
+    let config = || HuntConfig { crowding: Crowding::Isolated { cores: 2 }, ..with_depth(Depth::FirstRound) };
+    let world = World::new(&[Fault::Sleep { point: 2, ms: 20.0 }], 0);
+    assert_eq!(world.fails(&world.hunt_with(config(), 100).0.findings[0].profile), [id(0)]);
+    let (conclusion, outcome) = World::new(&[Fault::NeedsOutsideServer], 0).hunt_with(config(), 100);
+    assert_eq!(outcome, HuntOutcome::NothingFailed, "{conclusion:?}");
 }

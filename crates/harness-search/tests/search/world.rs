@@ -47,6 +47,8 @@ pub enum Fault {
     SleepAfterFirst(f64),
     /// It fails whenever it is traced.
     TooSlowTraced,
+    /// It fails in isolation.
+    NeedsOutsideServer,
 }
 
 pub struct World {
@@ -98,7 +100,7 @@ impl World {
         self.run(&Trial { profile: profile.clone(), ..Trial::default() }).failures().cloned().collect()
     }
 
-    fn run(&self, Trial { profile, focus, tracing }: &Trial) -> Observation {
+    fn run(&self, Trial { profile, focus, tracing, isolated }: &Trial) -> Observation {
         let runs = |index: usize| focus.files.is_empty() || focus.files.contains(&id(index).file);
         let mut seen = Observation { counts: true, marked: true, duration_ms: START_UP_MS, ..Observation::default() };
         seen.totals.cpu_usec = Some(0);
@@ -138,6 +140,7 @@ impl World {
                 Fault::Signal { .. } => (false, wait(PointKind::Wake, 10.0 + server_ms)),
                 Fault::Slow { needs } => (profile.cpu.quota.is_some_and(|quota| quota < needs), sleep(1500.0)),
                 Fault::Random(rate) => (by_chance(rate), sleep(20.0)),
+                Fault::NeedsOutsideServer => (*isolated, sleep(20.0)),
                 Fault::PollutedByFirst => (runs(0), sleep(20.0)),
                 Fault::SleepAfterFirst(ms) => (runs(0) && late_ms[1] >= ms, sleep(ms)),
                 Fault::TooSlowTraced => (
@@ -162,9 +165,10 @@ impl World {
         self.most_attempts.set(most_attempts);
         let Ok(baseline) = baseline(self, &config.base, config.focus.clone(), false);
         let mut search = Search::new(HuntConfig { seed: self.random.borrow_mut().u64(..), ..config }, baseline);
-        while let Some(round) = (!search.is_finished() && !self.is_over()).then(|| search.next_round()).flatten() {
-            let Ok(seen) = self.make(&round.trial, "");
-            search.observe(round, &seen.unwrap(), true);
+        while let Some(crowd) = (!search.is_finished() && !self.is_over()).then(|| search.next_crowd()).flatten() {
+            let observations: Vec<_> =
+                crowd.rounds.iter().flat_map(|round| self.make(&round.trial, "")).flatten().collect();
+            search.observe(crowd, &observations);
         }
         search.conclusion(search.answers().into_iter().map(|answer| answer.finding).collect())
     }

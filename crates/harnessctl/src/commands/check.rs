@@ -239,7 +239,9 @@ fn attempt(trials: &Trials, flakes: &[&Flake]) -> Result<Vec<CheckedFlake>> {
     }
     // Breakpoints name the tests that a native runner passes in silence.
     let tracing = Tracing::for_holds(&profile.holds).or_else(|| flakes[0].found.alone.then(Tracing::nothing));
-    let seen = trials.make(&Trial { profile, focus, tracing }, "the saved conditions")?.map_err(CannotTrace)?;
+    let seen = trials
+        .make(&Trial { profile, focus, tracing, isolated: false }, "the saved conditions")?
+        .map_err(CannotTrace)?;
     Ok(flakes.iter().zip(first_holds).map(|(flake, first_hold)| flake.judge(&seen, first_hold)).collect())
 }
 

@@ -5,7 +5,7 @@ use std::io::{BufRead, BufReader, Write};
 use std::net::TcpListener;
 use std::sync::{Arc, Mutex};
 
-use crate::support::{Project, assert_within_bound};
+use crate::support::{Project, assert_within_bound, binary, skip};
 
 /// Answers each line with the number of `put` lines that have come with its key.
 fn start_store() -> u16 {
@@ -140,4 +140,28 @@ fn a_hunt_in_which_no_test_runs_is_inconclusive() {
     project.harnessctl("hunt", &["node", "--test"]).expect(3).says("no test ran");
     project.write("a.test.js", "require('node:test').skip('later', () => {})");
     project.harnessctl("hunt", &["node", "--test"]).expect(3).says("no test ran");
+}
+
+#[test]
+fn attempts_at_once_share_neither_a_file_nor_a_port() {
+    let project = Project::new();
+    if !project.program(binary()).args(["__isolate", "tmp"]).status().unwrap().success() {
+        return skip("this machine allows no mount and network namespaces");
+    }
+    let test = "require('node:test')('has the machine to itself', async () => {
+          require('node:fs').appendFileSync('runs', '.');
+          const server = require('node:net').createServer().listen(`\\0${process.cwd()}`);
+          require('node:fs').writeFileSync('lock', '', { flag: 'wx' });
+          await require('node:timers/promises').setTimeout(1000);
+          require('node:fs').rmSync('lock');
+          server.close();
+        });";
+    project.write("a.test.js", test).program("git").args(["init", "-q"]).status().unwrap();
+    let empty =
+        ["-c", "user.name=test", "-c", "user.email=test@example.invalid", "commit", "-qm", "first", "--allow-empty"];
+    project.program("git").args(empty).status().unwrap();
+    let hunt = project.harnessctl("hunt --changed HEAD --json report.json", &["node", "--test", "a.test.js"]).expect(0);
+    let attempts = hunt.json["attempts"].as_array().unwrap();
+    let crowded = attempts.iter().filter(|it| it["conditions"].as_str().unwrap().contains("beside others")).count();
+    assert!(crowded > 1 && project.read("runs").len() == attempts.len() - crowded, "{}", hunt.stderr);
 }

@@ -8,7 +8,7 @@ use anyhow::{Result, ensure};
 use harness_core::profile::{Profile, Stalls};
 use harness_core::record::RunKind;
 use harness_core::units::{Bytes, Rate, Span};
-use harness_search::{Attempts, Depth, HuntConfig, Round, Search};
+use harness_search::{Crowding, Depth, HuntConfig, Search};
 
 use crate::conduct::conduct;
 use crate::options::Options;
@@ -51,9 +51,10 @@ pub struct Args {
     /// Save the profile that reproduces the failure; further ones go beside it, numbered
     #[arg(long, value_name = "FILE")]
     save: Option<PathBuf>,
-    /// Make this many attempts at once; a failure is then confirmed alone
-    #[arg(long, short, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u32).range(1..=256))]
-    jobs: u32,
+    /// Make this many attempts at once in the same folder; 1 makes them one at a time [default: as many as the cores
+    /// allow, each in isolation]
+    #[arg(long, short, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=256))]
+    jobs: Option<u32>,
     /// Search only part I of N, counting from 1; `report` merges the parts
     #[arg(long, value_name = "I/N", value_parser = shard)]
     shard: Option<(u32, u32)>,
@@ -73,7 +74,7 @@ pub fn run(args: Args) -> Result<i32> {
     ensure!(!args.options.command.is_empty(), "give the test command after --, as in `harnessctl hunt -- pnpm test`");
     let resolved = args.options.resolve(&args.profile)?;
     ensure!(
-        args.jobs == 1 || resolved.profile.services.is_empty(),
+        args.jobs.is_none_or(|jobs| jobs == 1) || resolved.profile.services.is_empty(),
         "attempts cannot share a profile's services; leave out --jobs"
     );
     let saved = args.save.as_deref().map(Saved::at).transpose()?;
@@ -95,23 +96,11 @@ pub fn run(args: Args) -> Result<i32> {
 
         let mut hunt = || {
             while !search.is_finished() && has_time() {
-                let jobs = if search.is_investigating() { 1 } else { args.jobs };
-                let rounds: Vec<Round> = (0..jobs).map_while(|_| search.next_round()).collect();
-                if rounds.is_empty() {
-                    break;
-                }
-                let observations: Vec<_> = std::thread::scope(|scope| {
-                    let make = |round: &Round| trials.make(&round.trial, &round.label());
-                    let running: Vec<_> = rounds.iter().map(|round| scope.spawn(move || make(round))).collect();
-                    running.into_iter().map(|attempt| attempt.join().expect("an attempt panicked")).collect()
-                });
-                let is_alone = rounds.len() == 1;
-                for (round, observation) in rounds.into_iter().zip(observations) {
-                    let mut observation = observation?.map_err(harness_engine::CannotTrace)?;
-                    selection.ignore_other_failures(&mut observation, &mut publisher.notes);
-                    if search.observe(round, &observation, is_alone) {
-                        publisher.publish(&search)?;
-                    }
+                let Some(crowd) = search.next_crowd() else { break };
+                let mut observations = trials.make_all(&crowd)?;
+                observations.iter_mut().for_each(|seen| selection.ignore_other_failures(seen, &mut publisher.notes));
+                if search.observe(crowd, &observations) {
+                    publisher.publish(&search)?;
                 }
             }
             anyhow::Ok(())
@@ -141,6 +130,16 @@ fn configure(session: &Session, args: &Args) -> Result<HuntConfig> {
         (false, Some(_)) => Depth::FirstRound,
         (false, None) => Depth::Exhaustive,
     };
+    // Reports, probes and --on-failure look at the machine's own files and servers, which isolation would hide.
+    let looks_outside = !(base.services.is_empty() && base.probes.is_empty() && args.options.junit.is_empty())
+        || args.options.on_failure.is_some();
+    let crowding = match args.jobs {
+        Some(jobs) => Crowding::Shared(jobs),
+        None if !looks_outside && base.cpu.cores.is_none() && harness_engine::can_isolate() => {
+            Crowding::Isolated { cores: harness_host::machine::cores() }
+        }
+        None => Crowding::Never,
+    };
     let can_slow_services = session.can_slow_services();
     Ok(HuntConfig {
         base,
@@ -149,6 +148,7 @@ fn configure(session: &Session, args: &Args) -> Result<HuntConfig> {
         shard: args.shard,
         seed: session.seed,
         depth,
+        crowding,
         ..HuntConfig::default()
     })
 }
