@@ -83,7 +83,7 @@ const finder = createHook({
   init: journal.guarded((_id, type, _trigger, resource) => {
     if (type !== 'Test') return;
     finder.disable();
-    if (resource.constructor.name !== 'FileTest') journal.announce('node:test', 'started', process.versions.node);
+    if (!isRunner) journal.announce('node:test', 'started', process.versions.node);
     // The first may be of a subclass, such as a suite.
     let prototype = Object.getPrototypeOf(resource);
     while (Object.getPrototypeOf(prototype) !== AsyncResource.prototype) prototype = Object.getPrototypeOf(prototype);

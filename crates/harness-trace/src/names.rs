@@ -24,10 +24,17 @@ pub fn process_label(argv: &[String], root: &Path) -> String {
     format!("{program} {}", without_long_numbers(&short))
 }
 
+fn runs_one_of(label: &str, programs: &[&str]) -> bool {
+    programs.contains(&label.split(' ').next().unwrap_or_default())
+}
+
+pub fn is_shell(label: &str) -> bool {
+    runs_one_of(label, &["sh", "bash", "dash", "zsh", "env"])
+}
+
 /// Node, and the programs that usually start it. Their locks and plain reads are no points.
 pub fn is_node_or_launcher(label: &str) -> bool {
-    let program = label.split(' ').next().unwrap_or_default();
-    ["node", "nodejs", "npm", "npx", "pnpm", "yarn", "sh", "bash", "dash", "zsh", "env", "make"].contains(&program)
+    is_shell(label) || runs_one_of(label, &["node", "nodejs", "npm", "npx", "pnpm", "yarn", "make"])
 }
 
 /// Ports and pids differ every time.

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
-use harness_core::points::{Census, Hold, OTHERS, OWN, Occurrences, Point, PointKind, Relation, ThreadPoints};
+use harness_core::points::{ANY, Census, Hold, OTHERS, OWN, Occurrences, Point, PointKind, Relation, ThreadPoints};
 use harness_core::record::TestId;
 use libc::pid_t;
 
@@ -28,6 +28,7 @@ pub struct Process {
     pub label_from_cwd: String,
     pub threads_born: u32,
     pub is_node: bool,
+    pub is_shell: bool,
     /// Its goroutines move between its threads.
     pub multiplexes: bool,
 }
@@ -221,7 +222,15 @@ impl Scopes {
 
     /// The first open scope that watches this thread.
     fn watcher(&mut self, who: Identity) -> Option<usize> {
-        (0..self.open.len()).find(|at| self.open[*at].is_watched && self.relation(*at, who).is_some())
+        (0..self.open.len())
+            .find(|at| self.open[*at].is_watched && self.relation(*at, who).is_some() && !self.skips(*at, who.pid))
+    }
+
+    /// A shell makes thousands of calls, as a version manager's shim does, and only the programs that it starts race.
+    fn skips(&self, at: usize, pid: pid_t) -> bool {
+        let Some(shell) = self.processes.get(&pid).filter(|process| process.is_shell) else { return false };
+        let mut named = self.open[at].holds.iter().map(|(index, _)| &self.holds[*index].process);
+        !named.any(|name| name == ANY || name.starts_with(&shell.label) || name.starts_with(&shell.label_from_cwd))
     }
 
     /// Whether this thread should stop at its system calls.

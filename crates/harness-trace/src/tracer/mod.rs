@@ -26,7 +26,7 @@ use serde::{Deserialize, Serialize};
 use crate::bound::{Budgets, SharedBudget};
 use crate::connections::Connections;
 use crate::deadlock::{QUIET, is_deadlocked};
-use crate::names::{is_node_or_launcher, process_label};
+use crate::names::{is_node_or_launcher, is_shell, process_label};
 use crate::ptrace::{self, Resume};
 use crate::scopes::{Identity, Process, Scopes};
 use crate::targets::Targets;
@@ -290,6 +290,7 @@ impl Tracer {
             process.label = process_label(&argv, &self.plan.study.root);
             process.label_from_cwd = process_label(&argv, &self.cwd);
             process.is_node = is_node_or_launcher(&process.label);
+            process.is_shell = is_shell(&process.label);
             process.multiplexes = self.native.multiplexes(pid);
             tracing::debug!(pid, label = process.label, "exec");
         }

@@ -39,7 +39,10 @@ fn one_late_request_to_a_server_outside_is_found_shrunk_and_named_by_its_line() 
           require('node:assert').equal(await ask(`has ${{process.pid}}`), 1);
         }});"
     );
-    let hunt = project.write("row.test.js", test).harnessctl("hunt --json report.json", &["node", "--test"]).expect(1);
+    let hunt = project
+        .write("row.test.js", test)
+        .harnessctl("hunt --budget 90s --json report.json", &["node", "--test"])
+        .expect(1);
     let finding = &hunt.json["conclusion"]["findings"][0];
     assert!(finding["sentence"].as_str().unwrap().contains(&format!("one request to 127.0.0.1:{port}")), "{finding}");
     assert!(finding["shrunk"] == true && finding["margin_ms"].as_f64() < Some(400.0), "{finding}");
@@ -79,7 +82,7 @@ fn a_file_operation_on_a_pool_thread_is_delayed() {
         });";
     Project::new()
         .write("a.test.js", test)
-        .harnessctl("hunt --first", &["node", "--test"])
+        .harnessctl("hunt --budget 90s --first", &["node", "--test"])
         .expect(1)
         .says("a.test.js:4");
 }
@@ -90,7 +93,11 @@ fn time_passes_between_two_clock_readings() {
           const start = Date.now();
           require('node:assert').ok(Date.now() - start < 300);
         });";
-    Project::new().write("a.test.js", test).harnessctl("hunt --first", &["node", "--test"]).expect(1).says("clock");
+    Project::new()
+        .write("a.test.js", test)
+        .harnessctl("hunt --budget 90s --first", &["node", "--test"])
+        .expect(1)
+        .says("clock");
 }
 
 #[test]
@@ -102,7 +109,7 @@ fn a_deadlock_is_a_finding_and_its_profile_hangs_no_longer_than_it_takes_to_see_
     let project = Project::new();
     project
         .write("lost.py", script)
-        .harnessctl("hunt --first --save flake.toml", &["python3", "lost.py"])
+        .harnessctl("hunt --budget 90s --first --save flake.toml", &["python3", "lost.py"])
         .expect(1)
         .says("hangs when");
     project.harnessctl("run -p flake.toml", &[]).expect(124);
@@ -137,9 +144,9 @@ fn a_test_with_very_many_calls_is_watched_only_for_a_while() {
 #[test]
 fn a_hunt_in_which_no_test_runs_is_inconclusive() {
     let project = Project::new();
-    project.harnessctl("hunt", &["node", "--test"]).expect(3).says("no test ran");
+    project.harnessctl("hunt --budget 90s", &["node", "--test"]).expect(3).says("no test ran");
     project.write("a.test.js", "require('node:test').skip('later', () => {})");
-    project.harnessctl("hunt", &["node", "--test"]).expect(3).says("no test ran");
+    project.harnessctl("hunt --budget 90s", &["node", "--test"]).expect(3).says("no test ran");
 }
 
 #[test]
@@ -160,7 +167,9 @@ fn attempts_at_once_share_neither_a_file_nor_a_port() {
     let empty =
         ["-c", "user.name=test", "-c", "user.email=test@example.invalid", "commit", "-qm", "first", "--allow-empty"];
     project.program("git").args(empty).status().unwrap();
-    let hunt = project.harnessctl("hunt --changed HEAD --json report.json", &["node", "--test", "a.test.js"]).expect(0);
+    let hunt = project
+        .harnessctl("hunt --budget 90s --changed HEAD --json report.json", &["node", "--test", "a.test.js"])
+        .expect(0);
     let attempts = hunt.json["attempts"].as_array().unwrap();
     let crowded = attempts.iter().filter(|it| it["conditions"].as_str().unwrap().contains("beside others")).count();
     assert!(crowded > 1 && project.read("runs").len() == attempts.len() - crowded, "{}", hunt.stderr);

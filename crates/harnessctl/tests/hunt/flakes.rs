@@ -29,7 +29,9 @@ fn repository(test: &str) -> Project {
 
 fn with_saved_flake() -> Project {
     let project = repository(FLAKY);
-    project.harnessctl("hunt --first --test writes --save .harness/flakes/a.toml", &["node", "--test"]).expect(1);
+    project
+        .harnessctl("hunt --budget 90s --first --test writes --save .harness/flakes/a.toml", &["node", "--test"])
+        .expect(1);
     project
 }
 
@@ -68,21 +70,26 @@ fn no_false_fix_is_called_fixed_and_a_true_one_is() {
 #[test]
 fn the_gate_stops_a_new_flake_and_lets_the_rest_through() {
     let project = repository(&FLAKY.replace("await sleep(200)", "await writing"));
-    project.harnessctl("hunt --changed HEAD", &["false"]).expect(0).says("no test was added or edited");
+    project.harnessctl("hunt --budget 90s --changed HEAD", &["false"]).expect(0).says("no test was added or edited");
     project.write(TEST, FLAKY.replace("await sleep(200)", "await writing.then(() => {})"));
-    project.harnessctl("hunt --changed HEAD", &["node", "--test"]).expect(0).says("covered 1 test");
-    let stopped =
-        project.write(TEST, FLAKY).harnessctl("hunt --changed HEAD --annotate", &["node", "--test"]).expect(1);
+    project.harnessctl("hunt --budget 90s --changed HEAD", &["node", "--test"]).expect(0).says("covered 1 test");
+    let stopped = project
+        .write(TEST, FLAKY)
+        .harnessctl("hunt --budget 90s --changed HEAD --annotate", &["node", "--test"])
+        .expect(1);
     assert!(stopped.stdout.contains("::error file=web/job.test.js"), "{}", stopped.stdout);
 
     git(&project, "commit -qam second");
     project.write(TEST, FLAKY.replace("let done", "var done"));
-    project.harnessctl("hunt --changed HEAD", &["node", "--test"]).expect(0).says("the base has this flake too");
+    project
+        .harnessctl("hunt --budget 90s --changed HEAD", &["node", "--test"])
+        .expect(0)
+        .says("the base has this flake too");
 }
 
 #[test]
 fn a_pattern_that_matches_nothing_lists_the_nearest_names() {
-    repository(FLAKY).harnessctl("hunt --test wirtes", &["node", "--test"]).expect(125).says("writes");
+    repository(FLAKY).harnessctl("hunt --budget 90s --test wirtes", &["node", "--test"]).expect(125).says("writes");
 }
 
 #[test]
