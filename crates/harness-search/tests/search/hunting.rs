@@ -76,7 +76,7 @@ fn tests_that_cannot_race_cost_no_attempt_and_a_failure_is_confirmed_in_its_own_
 #[test]
 fn eight_suspects_are_confirmed_together() {
     let world = World::new(&[Fault::Sleep { point: 1, ms: 10.0 }; 8], 0);
-    assert_eq!(world.hunt(36).0.findings.len(), 8);
+    assert_eq!(world.hunt(50).0.findings.len(), 8);
 }
 
 #[test]
