@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
-use harness_core::points::{ANY, Census, Hold, OTHERS, OWN, Occurrences, Point, PointKind, Relation, ThreadPoints};
+use harness_core::points::{Census, Hold, OTHERS, OWN, Occurrences, Point, PointKind, Relation, ThreadPoints};
 use harness_core::record::TestId;
 use libc::pid_t;
 
@@ -230,7 +230,7 @@ impl Scopes {
     fn skips(&self, at: usize, pid: pid_t) -> bool {
         let Some(shell) = self.processes.get(&pid).filter(|process| process.is_shell) else { return false };
         let mut named = self.open[at].holds.iter().map(|(index, _)| &self.holds[*index].process);
-        !named.any(|name| name == ANY || name.starts_with(&shell.label) || name.starts_with(&shell.label_from_cwd))
+        !named.any(|name| name.starts_with(&shell.label) || name.starts_with(&shell.label_from_cwd))
     }
 
     /// Whether this thread should stop at its system calls.

@@ -56,10 +56,10 @@ fn holds_stay_within_the_realism_bound() {
 }
 
 #[test]
-fn a_hold_that_is_never_reached_is_named() {
+fn a_hold_that_is_never_reached_is_named_and_is_no_pass() {
     let project = Project::new();
     project.write("hold.toml", "[[hold]]\nprocess = \"server\"\nthread = \"main\"\ndelay = \"9ms\"\n");
-    project.shell("run -p hold.toml", "true").expect(0).says("the hold on `server`, thread `main`, was never reached");
+    project.shell("run -p hold.toml", "true").expect(3).says("the hold on `server`, thread `main`, was never reached");
 }
 
 #[test]

@@ -17,7 +17,7 @@ fn a_bad_profile_gets_its_line_its_cause_and_the_nearest_spelling() {
     refused("[cpu]\ncores = 0\n").says("bad.toml:2: `cpu.cores` is 0; the smallest valid value is 1");
     refused("[cpu]\nquota = nan\n").says("bad.toml:2: `cpu.quota`");
     refused("\nextends = \"bad.toml\"\n").says("bad.toml:2:").says("cycle");
-    refused("version = 2\nfuture = 1\n").says("bad.toml:1:").says("upgrade");
+    refused("version = 3\nfuture = 1\n").says("bad.toml:1:").says("upgrade");
     refused("#".repeat(2 << 20)).says("over 1 MiB");
     refused(b"\xff\xfe[\0c\0").says("save it as UTF-8");
     refused(format!("a = {}", "[".repeat(100_000))).says("bad.toml:1:");
