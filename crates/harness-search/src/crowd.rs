@@ -27,7 +27,7 @@ impl Crowding {
     pub(crate) fn size(self, attempt_ms: f64, cpus: f64) -> usize {
         match self {
             Self::Isolated { cores } if attempt_ms >= SHORTEST_ATTEMPT_MS => {
-                (f64::from(cores) / cpus.max(0.01)).round().clamp(1.0, LARGEST_CROWD) as usize
+                (f64::from(cores) / cpus.max(0.01) + 0.2).clamp(1.0, LARGEST_CROWD) as usize
             }
             Self::Shared(count) => count as usize,
             _ => 1,

@@ -97,7 +97,10 @@ async fn confirm_quickly(replayer: &Replayer, lead: &Lead) -> Option<Cause> {
     (lead.patience == 1 && lead.attempt_ms > CHEAP_ATTEMPT_MS && (is_warm || lead.can_crowd)).then_some(())?;
     let (mut comparison, mut random) = lead.begin_comparison(Tally::default());
     let extent = if is_warm { Extent::With(Vec::new()) } else { lead.narrowest.clone() };
-    while !comparison.is_significant() || comparison.with.failures < FAILURES_NEEDED.0 - 1 {
+    while !comparison.is_significant()
+        || comparison.with.failures < FAILURES_NEEDED.0 - 1
+        || comparison.without.attempts < 2
+    {
         let series: Vec<bool> = (0..SERIES).map(|_| comparison.next_is_replay(&mut random)).collect();
         // In a warm runner, a hold in the first run alone would be taken for one that applies to all.
         series[1..].contains(&true).then_some(())?;
