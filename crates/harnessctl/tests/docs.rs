@@ -61,7 +61,7 @@ fn the_other_command_lines_shown_run_to_a_verdict() {
     project.write("more.jsonl", include_str!("released/v1/recording.jsonl"));
     // A suite that always fails, which settles a hunt at once.
     std::fs::create_dir(project.path("bin")).unwrap();
-    for program in ["pnpm", "mvn", "psql", "uv", "npm", "yarn", "npx", "tox", "make"] {
+    for program in ["pnpm", "mvn", "psql", "uv", "npm", "yarn", "npx", "tox", "make", "rspec"] {
         std::os::unix::fs::symlink("/bin/false", project.path("bin").join(program)).unwrap();
     }
     let pages = [
