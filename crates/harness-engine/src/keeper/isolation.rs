@@ -68,7 +68,7 @@ pub fn enter(scratch: &Path) -> io::Result<()> {
 }
 
 fn mount_memory(folder: &Path) -> io::Result<()> {
-    Ok(mount(Some("tmpfs"), folder, Some("tmpfs"), MsFlags::empty(), Some("size=10%"))?)
+    Ok(mount(Some("tmpfs"), folder, Some("tmpfs"), MsFlags::empty(), Some("size=5%"))?)
 }
 
 /// Where tests write. None lies inside another.

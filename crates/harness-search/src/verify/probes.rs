@@ -52,7 +52,11 @@ impl<A: Attempts> Proof<'_, A> {
             was_late,
             is_own: point.kind != PointKind::Connection && waits::is_own(census, thread),
         };
-        let late: Vec<_> = self.profile.holds.iter().flat_map(|hold| census.held_by(hold)).collect();
+        let mut late: Vec<_> = self.profile.holds.iter().flat_map(|hold| census.held_by(hold)).collect();
+        // A line that reads the clock may have been edited, and read it still.
+        if let Some(clock) = self.profile.holds.iter().find(|hold| hold.at == Some(PointKind::Clock) && late.is_empty()) {
+            late = census.held_by(&Hold { place: None, from: 1, to: None, ..clock.clone() });
+        }
         let spread = late.iter().step_by(late.len().div_ceil(PROBES_OF_A_SORT).max(1));
         let mut probes: Vec<Probe> = spread.map(|point| probe(*point, true)).collect();
         let misses = near_misses(&target);
