@@ -52,7 +52,7 @@ fn the_walkthrough_leads_from_a_log_to_a_proven_fix_and_a_gate() {
         "the same failure",
         "packages/api/src/orders.ts:6",
         "packages/api/test/orders.test.ts:11",
-        "Basket.test.tsx:19",
+        "fails  packages/web/test/Basket.test.tsx:20",
     ] {
         assert!(walk.stdout.contains(shown), "`{shown}` is not in:\n{}", walk.stdout);
     }

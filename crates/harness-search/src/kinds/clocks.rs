@@ -36,7 +36,10 @@ impl DelayKind for Clocks {
     fn describe(&self, held: &Held) -> Option<String> {
         (held.hold.at == Some(PointKind::Clock)).then_some(())?;
         Some(match held.hold.source_place().filter(|_| held.is_single) {
-            Some((file, line)) => format!("{} pass just after the clock is read at {file}:{line}", held.late),
+            // In compiled JavaScript the place's line is not the source's. The explanation gives that.
+            Some((file, _)) => {
+                format!("{} pass just after the clock is read in {}", held.late, file.rsplit('/').next()?)
+            }
             None => format!("{} pass just after each reading of the clock", held.late),
         })
     }

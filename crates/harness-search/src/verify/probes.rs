@@ -54,7 +54,8 @@ impl<A: Attempts> Proof<'_, A> {
         };
         let mut late: Vec<_> = self.profile.holds.iter().flat_map(|hold| census.held_by(hold)).collect();
         // A line that reads the clock may have been edited, and read it still.
-        if let Some(clock) = self.profile.holds.iter().find(|hold| hold.at == Some(PointKind::Clock) && late.is_empty()) {
+        if let Some(clock) = self.profile.holds.iter().find(|hold| hold.at == Some(PointKind::Clock) && late.is_empty())
+        {
             late = census.held_by(&Hold { place: None, from: 1, to: None, ..clock.clone() });
         }
         let spread = late.iter().step_by(late.len().div_ceil(PROBES_OF_A_SORT).max(1));

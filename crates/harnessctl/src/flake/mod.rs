@@ -66,7 +66,9 @@ impl Workplace {
             return;
         }
         let secrets = Secrets::current();
-        profile.tests_mut().for_each(|test| (test.file, test.name) = (secrets.unmask(&test.file), secrets.unmask(&test.name)));
+        profile
+            .tests_mut()
+            .for_each(|test| (test.file, test.name) = (secrets.unmask(&test.file), secrets.unmask(&test.name)));
         rename_files(profile, &self.root, &self.cwd);
         for hold in &mut profile.holds {
             let Some(((file, line), text)) = hold.source_place().zip(hold.text.as_deref()) else { continue };
