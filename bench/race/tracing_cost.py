@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""How much does tracing with no hold slow each case? CASES is a list that bench/corpus/corpus.py printed."""
+"""How much slower is each case when it is traced and no test is under study? CASES is a list of corpus.py's."""
 
 import argparse
 import json
@@ -10,8 +10,8 @@ from pathlib import Path
 
 from cases import HARNESSCTL, Case, read_cases
 
-# A hold that names no process makes `run` trace and count every point, start-up included.
-PROFILES = {"plain": "", "traced": '[[hold]]\nprocess = "none"\nthread = "none"\ndelay = "1ms"\n'}
+# A hold in a test that does not exist makes `run` trace the command, and study nothing.
+PROFILES = {"plain": "", "traced": '[[hold]]\ntest.name = "none"\nprocess = "*"\nthread = "*"\ndelay = "1ms"\n'}
 
 
 def duration_ms(harnessctl: Path, case: Case, profile: Path) -> float:
