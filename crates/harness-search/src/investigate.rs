@@ -160,7 +160,7 @@ async fn confirm_fresh(replayer: &Replayer, lead: &Lead) -> Result<Cause, Tally>
         cause.extent >= lead.faithful || replayer.ask(Request::replay(&cause.recipe, &lead.faithful)).await.failed
     };
     let needs_more_tests = match &confirmed {
-        Ok(cause) => (lead.extent < lead.faithful || cause.recipe != lead.recipe) && !is_faithful(cause).await,
+        Ok(cause) => !is_faithful(cause).await,
         // The test may not pass without the others.
         Err(with) => shrinker.extent < lead.extent && with.rate() > 0.5,
     };

@@ -172,7 +172,23 @@ impl<A: Attempts> Proof<'_, A> {
             true => self.judge_failure(&probe, &run, long_ms, &when)?,
             false => waits::reaction(&self.undelayed, &run, assertion),
         };
+        if reaction == Reaction::Waits && !probe.is_own && waits::oversleeps(&self.undelayed, &run) {
+            self.rule_out_extra_sleep(&probe, &run)?;
+        }
         Ok((probe, reaction, when))
+    }
+
+    /// A test that looks once and then sleeps again outlasts a hold too, but not one that is longer than all that.
+    fn rule_out_extra_sleep(&mut self, probe: &Probe, overslept: &TestRun) -> Step<(), A> {
+        let recipe =
+            Recipe::from(Hold { delay: span(1.2 * overslept.census.duration_ms + 100.0), ..probe.hold.clone() });
+        match self.holding(&recipe, false)? {
+            (run, true) if !waits::polls(&self.undelayed, &run) => {
+                let (name, when) = (subject(&self.test), describe(&recipe, &run.census, &run.lateness));
+                not_fixed(format!("only hidden: {name} sleeps some more when its work is late, and fails when {when}"))
+            }
+            _ => Ok(()),
+        }
     }
 
     /// The test failed under a hold of `long_ms`. That is all right only if a wait ran into its own time limit, and

@@ -12,6 +12,11 @@ use harness_core::source::{Activity, ActivityKind, Frame, Lateness, SourceLine};
 use crate::kinds::is_sleep;
 use crate::observation::TestRun;
 
+/// Longer than the interval of the usual polls.
+const OVERSLEEPING_MS: f64 = 150.0;
+/// More than the steps in which a timer wheel makes one long sleep.
+const WAKES_OF_A_POLL: usize = 6;
+
 /// What a test does while one piece of its work is held.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Reaction {
@@ -64,6 +69,21 @@ pub fn reaction(undelayed: &TestRun, held: &TestRun, assertion: Option<(&SourceL
         wait.stack.iter().filter(is_in).map(|frame| frame.line).min().is_some_and(|at| at > line.line)
     });
     if ended_after && !comes_too_late { Reaction::Waits } else { Reaction::Ignores }
+}
+
+/// For a run that passed: did it go on for long after the hold had ended? A wait on a signal does not.
+pub fn oversleeps(undelayed: &TestRun, held: &TestRun) -> bool {
+    let after_ms = |hold| held.census.began_ms + held.census.duration_ms - end_of(hold);
+    held.lateness.first().is_some_and(|hold| after_ms(hold) > 1.5 * undelayed.census.duration_ms + OVERSLEEPING_MS)
+}
+
+/// Whether the test woke from a sleep again and again, where with no delay it does not.
+pub fn polls(undelayed: &TestRun, held: &TestRun) -> bool {
+    let sleeps = |run: &TestRun| {
+        let own = run.census.threads.iter().filter(|thread| is_own(&run.census, thread));
+        own.flat_map(|thread| &thread.points).filter(|point| is_sleep(point)).count()
+    };
+    sleeps(held) >= sleeps(undelayed) + WAKES_OF_A_POLL
 }
 
 /// Whether the line that was held, or the start of its thread, comes more often than with no delay.

@@ -31,6 +31,12 @@ fn a_longer_sleep_only_hides_the_failure_even_past_the_bound() {
 }
 
 #[test]
+fn a_second_sleep_that_comes_only_when_the_work_is_late_only_hides_the_failure() {
+    let (verdict, headline) = after(Fault::SleepsAgain(1000.0));
+    assert!(verdict == Verdict::NotFixed && headline.contains("sleeps some more"), "{headline}");
+}
+
+#[test]
 fn an_unchanged_moved_or_skipped_test_and_a_short_timeout_are_no_fix() {
     for fix in [FLAKY, Fault::Sleep { point: 1, ms: 20.0 }, Fault::Skipped, Fault::Signal { timeout_ms: 300.0 }] {
         assert_eq!(after(fix).0, Verdict::NotFixed);

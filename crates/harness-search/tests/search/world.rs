@@ -32,6 +32,8 @@ pub enum Fault {
     Signal {
         timeout_ms: f64,
     },
+    /// If the server is late, it sleeps this much more.
+    SleepsAgain(f64),
     /// It sleeps, and checks nothing.
     Careless,
     /// It computes, and needs this share of a core.
@@ -138,6 +140,7 @@ impl World {
                 Fault::Unsteady { point, ms, rate } => (late_ms[point as usize] >= ms || by_chance(rate), sleep(ms)),
                 Fault::Signal { timeout_ms } if server_ms >= timeout_ms => (true, wait(PointKind::Timer, timeout_ms)),
                 Fault::Signal { .. } => (false, wait(PointKind::Wake, 10.0 + server_ms)),
+                Fault::SleepsAgain(ms) => (server_ms >= ms, sleep(if server_ms > 0.0 { ms } else { 20.0 })),
                 Fault::Slow { needs } => (profile.cpu.quota.is_some_and(|quota| quota < needs), sleep(1500.0)),
                 Fault::Random(rate) => (by_chance(rate), sleep(20.0)),
                 Fault::NeedsOutsideServer => (*isolated, sleep(20.0)),
