@@ -1,4 +1,4 @@
-//! Masks and unmasks every string of a record or a profile, whatever fields it has.
+//! Masks every string of a record or a profile, whatever fields it has.
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -19,11 +19,6 @@ impl Secrets {
     /// A copy with every string masked. An error means that the value does not survive being stored as JSON.
     pub fn mask_all<T: Serialize + DeserializeOwned>(&self, value: &T) -> serde_json::Result<T> {
         map_strings(value, &|text, position| self.mask_at(text, position))
-    }
-
-    /// A copy with [`Self::unmask`] applied to every string.
-    pub fn unmask_all<T: Serialize + DeserializeOwned>(&self, value: &T) -> serde_json::Result<T> {
-        map_strings(value, &|text, _| self.unmask(text))
     }
 
     fn mask_at(&self, text: &str, position: Position) -> String {
