@@ -21,8 +21,17 @@ pub fn lineage(pid: i32) -> impl Iterator<Item = Stat> {
 
 /// Empty for a process that is in the middle of an exec.
 pub fn arguments(pid: i32) -> Vec<String> {
-    let line = fs::read(format!("/proc/{pid}/cmdline")).unwrap_or_default();
-    String::from_utf8_lossy(&line).split_terminator('\0').map(str::to_owned).collect()
+    words(pid, "cmdline")
+}
+
+/// A variable in the environment with which the process started.
+pub fn variable(pid: i32, name: &str) -> Option<String> {
+    words(pid, "environ").iter().find_map(|it| Some(it.strip_prefix(name)?.strip_prefix('=')?.into()))
+}
+
+fn words(pid: i32, file: &str) -> Vec<String> {
+    let bytes = fs::read(format!("/proc/{pid}/{file}")).unwrap_or_default();
+    String::from_utf8_lossy(&bytes).split_terminator('\0').map(str::to_owned).collect()
 }
 
 /// The numbers on each of these lines of a thread's `status`.

@@ -112,17 +112,6 @@ pub fn entry(pid: pid_t) -> Option<u64> {
     u64_at(pairs.chunks(16).find(|pair| u64_at(pair, 0) == Some(libc::AT_ENTRY as _))?, 8)
 }
 
-/// The words of `cmdline` or `environ`.
-pub fn words(pid: pid_t, file: &str) -> Vec<String> {
-    let bytes = fs::read(format!("/proc/{pid}/{file}")).unwrap_or_default();
-    String::from_utf8_lossy(&bytes).split_terminator('\0').map(Into::into).collect()
-}
-
-/// A variable in the environment with which the process started.
-pub fn variable(pid: pid_t, name: &str) -> Option<String> {
-    words(pid, "environ").iter().find_map(|it| Some(it.strip_prefix(name)?.strip_prefix('=')?.into()))
-}
-
 /// The target of `exe` or `cwd`.
 pub fn link(pid: pid_t, name: &str) -> PathBuf {
     fs::read_link(format!("/proc/{pid}/{name}")).unwrap_or_default()

@@ -15,7 +15,7 @@ use super::{Program, beginning, calls, scan};
 use crate::elf::Elf;
 use crate::runtime::{Runtime, Step, Story};
 use crate::sites::{Site, Sites};
-use crate::tracee::{self, R14, RAX, RBX, Thread};
+use crate::tracee::{R14, RAX, RBX, Thread};
 use crate::x86;
 
 const RUNNER: &str = "testing.tRunner";
@@ -79,7 +79,7 @@ struct Running {
 impl Runner {
     pub fn new(program: Rc<Program>, pid: pid_t) -> Option<Self> {
         program.testing.as_ref()?;
-        let names_package = tracee::words(pid, "cmdline").iter().any(|word| word == "-test.paniconexit0");
+        let names_package = harness_host::process::arguments(pid).iter().any(|word| word == "-test.paniconexit0");
         Some(Self { program, names_package, running: HashMap::new() })
     }
 

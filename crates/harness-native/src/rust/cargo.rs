@@ -7,6 +7,7 @@ use std::path::Path;
 use std::rc::Rc;
 
 use harness_core::record::TestId;
+use harness_host::process::{arguments, variable};
 use libc::pid_t;
 
 use crate::tracee;
@@ -24,8 +25,8 @@ pub struct Naming {
 impl Naming {
     pub fn new(pid: pid_t, runs: &Runs) -> Self {
         let parent = procfs::process::Process::new(pid).and_then(|it| it.stat()).map_or(0, |stat| stat.ppid);
-        if tracee::variable(pid, "NEXTEST").is_some() && tracee::link(parent, "exe").ends_with("cargo-nextest") {
-            let file = tracee::variable(pid, "NEXTEST_BINARY_ID").or_else(|| Target::of(pid)?.binary_id());
+        if variable(pid, "NEXTEST").is_some() && tracee::link(parent, "exe").ends_with("cargo-nextest") {
+            let file = variable(pid, "NEXTEST_BINARY_ID").or_else(|| Target::of(pid)?.binary_id());
             return Self { file: file.unwrap_or_default(), runs: None };
         }
         let file = cargo_names_target(pid, parent).then(|| Target::of(pid)?.heading());
@@ -46,12 +47,12 @@ impl Naming {
 
 /// Whether cargo prints `Running` and the target's source. It does not when it is quiet or verbose.
 fn cargo_names_target(pid: pid_t, parent: pid_t) -> bool {
-    let cargo = tracee::words(parent, "cmdline");
+    let cargo = arguments(parent);
     let (own, passed_on) = cargo.split_at(cargo.iter().position(|word| word == "--").unwrap_or(cargo.len()));
     let quiets = |words: &[String]| words.iter().filter(|word| *word == "--quiet").count();
-    let is_quiet = quiets(&tracee::words(pid, "cmdline")) > quiets(passed_on);
+    let is_quiet = quiets(&arguments(pid)) > quiets(passed_on);
     let is_verbose = own.iter().any(|word| matches!(&**word, "-v" | "-vv" | "--verbose"))
-        || tracee::variable(pid, "CARGO_TERM_VERBOSE").as_deref() == Some("true");
+        || variable(pid, "CARGO_TERM_VERBOSE").as_deref() == Some("true");
     tracee::link(parent, "exe").ends_with("cargo") && !is_quiet && !is_verbose
 }
 
@@ -70,8 +71,8 @@ impl Target {
     fn of(pid: pid_t) -> Option<Self> {
         let binary = tracee::link(pid, "exe");
         let (crate_name, hash) = binary.file_name()?.to_str()?.rsplit_once('-')?;
-        let package = tracee::variable(pid, "CARGO_PKG_NAME")?;
-        let folder = tracee::variable(pid, "CARGO_MANIFEST_DIR")?;
+        let package = variable(pid, "CARGO_PKG_NAME")?;
+        let folder = variable(pid, "CARGO_MANIFEST_DIR")?;
         // The first file that the binary depends on is its root, given from the workspace's folder.
         let dependencies = fs::read_to_string(binary.with_extension("d")).ok()?.replace("\\ ", "\0");
         let root = dependencies.split_once(": ")?.1.split_whitespace().next()?.replace('\0', " ");
