@@ -253,13 +253,12 @@ impl<A: Attempts> Proof<'_, A> {
         let next = || queue.take(|entry: &Entry| entry.in_first_round() && entry.recipe.loads.is_empty());
         for Entry { recipe, .. } in std::iter::from_fn(next).take(HOLDS_AROUND) {
             let (run, failed) = self.holding(&recipe, false)?;
-            if failed && self.is_old_assertion(&run) && self.holding(&recipe, false)?.1 {
-                self.details.retain(|line| !line.starts_with("after:"));
-                let when = describe(&recipe, &run.census, &run.lateness);
-                return not_fixed(format!("not fixed: {} now fails when {when}", subject(&self.test)));
-            }
             if failed {
                 let when = describe(&recipe, &run.census, &run.lateness);
+                if self.is_old_assertion(&run) && self.holding(&recipe, false)?.1 {
+                    self.details.retain(|line| !line.starts_with("after:"));
+                    return not_fixed(format!("not fixed: {} now fails when {when}", subject(&self.test)));
+                }
                 self.details.push(format!(
                     "the test may have another race: it failed once when {when}; `harnessctl hunt` will look"
                 ));
